@@ -1,10 +1,10 @@
 #include "ir/thread.h"
 
 static const struct {
-    const char *name;
+    const char *name, *results;
     Effects effects;
 } op_table[] = {
-#define THREAD_OP(id, name, effects) [THREAD_##id] = {#name, effects},
+#define THREAD_OP(id, name, operands, results, types, effects, ...) [THREAD_##id] = {#name, results, effects},
 #include "ir/thread_ops.def"
 #undef THREAD_OP
 };
@@ -46,6 +46,10 @@ RegisterClass register_class(Dtype type) {
     return type == DTYPE_BOOL ? CLASS_PREDICATE : dtype_bits(type) == 64 ? CLASS_64 : CLASS_32;
 }
 
+RegisterClass lettered_class(char letter, Dtype type) {
+    return letter == 't' ? register_class(type) : letter == 'p' ? CLASS_PREDICATE : letter == 'w' ? CLASS_32 : CLASS_64;
+}
+
 Sum value_as_sum(Value *value) {
     if (value_is_constant(value))
         return (Sum){NULL, value->facts.min};
@@ -68,19 +72,5 @@ void block_remove(Block *block, Inst *inst) {
 }
 
 RegisterClass pure_result_class(const Inst *inst) {
-    switch (inst->op) {
-    case THREAD_COMPARE:
-        return CLASS_PREDICATE;
-    case THREAD_MUL_WIDE:
-    case THREAD_PACK64:
-    case THREAD_TO_GENERIC:
-        return CLASS_64;
-    case THREAD_CLZ:
-    case THREAD_HALF64:
-    case THREAD_MAP_SHARED:
-    case THREAD_FROM_GENERIC:
-        return CLASS_32;
-    default:
-        return register_class(inst->type);
-    }
+    return lettered_class(op_table[inst->op].results[0], inst->type);
 }

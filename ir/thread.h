@@ -237,6 +237,8 @@ struct ThreadKernel {
 
 /* The class of the registers that hold an instruction's `type`. */
 RegisterClass register_class(Dtype type);
+/* The class that a letter of thread_ops.def stands for in an instruction of that `type`. */
+RegisterClass lettered_class(char letter, Dtype type);
 RegisterClass pure_result_class(const Inst *inst);
 
 static inline bool value_is_constant(const Value *value) {

@@ -6,7 +6,7 @@
 
 enum { WORD_BYTES = 4, MAX_ACCESS_BYTES = 16, MAX_WGMMA_N = 256, MIN_SET_REGISTERS = 24, MAX_SET_REGISTERS = 256 };
 
-/* Sets of instruction types. */
+/* The sets of instruction types that rows name. */
 enum {
     PREDICATE = 1 << 0,
     WORD = 1 << 1,
@@ -17,86 +17,16 @@ enum {
     NUMBER = INTEGER | REAL | PAIR,
 };
 
-/* Operands are written one a letter: p a predicate, w 32 bits, l 64 bits, t the class of the instruction's type. */
 typedef struct Signature {
-    const char *operands; /* NULL where they depend on the attributes */
-    unsigned types;       /* 0 if the type is not read */
-    unsigned feature;
+    const char *operands, *results;
+    unsigned types, feature;
 } Signature;
 
 static const Signature signatures[NUM_THREAD_OPS] = {
-    [THREAD_SPECIAL] = {"", WORD, 0},
-    [THREAD_PARAMETER] = {"", INTEGER, 0},
-    [THREAD_ADD] = {"tt", NUMBER, 0},
-    [THREAD_SUB] = {"tt", NUMBER, 0},
-    [THREAD_MUL] = {"tt", NUMBER, 0},
-    [THREAD_MUL_HIGH] = {"tt", INTEGER, 0},
-    [THREAD_MUL_WIDE] = {"ww", WORD, 0},
-    [THREAD_FMA] = {"ttt", REAL | PAIR, 0},
-    [THREAD_DIV] = {"tt", INTEGER | REAL, 0},
-    [THREAD_REM] = {"tt", INTEGER, 0},
-    [THREAD_NEG] = {"t", NUMBER, 0},
-    [THREAD_ABS] = {"t", NUMBER, 0},
-    [THREAD_MIN] = {"tt", NUMBER, 0},
-    [THREAD_MAX] = {"tt", NUMBER, 0},
-    [THREAD_AND] = {"tt", PREDICATE | INTEGER, 0},
-    [THREAD_OR] = {"tt", PREDICATE | INTEGER, 0},
-    [THREAD_XOR] = {"tt", PREDICATE | INTEGER, 0},
-    [THREAD_NOT] = {"t", PREDICATE | INTEGER, 0},
-    [THREAD_SHL] = {"tw", INTEGER, 0},
-    [THREAD_SHR] = {"tw", INTEGER, 0},
-    [THREAD_FUNNEL_SHR] = {"www", WORD, 0},
-    [THREAD_CLZ] = {"t", INTEGER, 0},
-    [THREAD_BIT_EXTRACT] = {"tww", INTEGER, 0},
-    [THREAD_BIT_INSERT] = {"ttww", INTEGER, 0},
-    [THREAD_PERMUTE] = {"www", WORD, 0},
-    [THREAD_LOP3] = {"wwww", WORD, 0},
-    [THREAD_PACK64] = {"ww", 0, 0},
-    [THREAD_HALF64] = {"l", 0, 0},
-    [THREAD_COMPARE] = {"tt", INTEGER | REAL, 0},
-    [THREAD_SELECT] = {"ptt", INTEGER, 0},
-    [THREAD_SQRT] = {"t", REAL, 0},
-    [THREAD_APPROX] = {"w", REAL, 0},
-    [THREAD_MAP_SHARED] = {"ww", 0, FEATURE_SM90},
-    [THREAD_TO_GENERIC] = {"w", 0, 0},
-    [THREAD_FROM_GENERIC] = {"l", 0, 0},
-    [THREAD_READ] = {"t", 0, 0},
-    [THREAD_ASSIGN] = {"tt", 0, 0},
-    [THREAD_SHUFFLE] = {"www", 0, 0},
-    [THREAD_ELECT] = {"", 0, FEATURE_SM90},
-    [THREAD_STORE_MATRIX] = {NULL, 0, FEATURE_SM90},
-    [THREAD_AWAIT_VALUE] = {"lw", 0, 0},
-    [THREAD_BULK_LOAD] = {NULL, 0, FEATURE_SM90},
-    [THREAD_BULK_STORE] = {NULL, 0, FEATURE_SM90},
-    [THREAD_BULK_PREFETCH] = {NULL, 0, FEATURE_SM90},
-    [THREAD_PREFETCH_MAP] = {"l", 0, FEATURE_SM90},
-    [THREAD_COPY_MAP] = {"ll", 0, FEATURE_EDIT_TENSOR_MAP},
-    [THREAD_EDIT_MAP] = {"l", 0, FEATURE_EDIT_TENSOR_MAP},
-    [THREAD_PUBLISH_MAP] = {"l", 0, FEATURE_EDIT_TENSOR_MAP},
-    [THREAD_WGMMA] = {NULL, 0, FEATURE_WGMMA},
-    [THREAD_TMEM_ALLOC] = {"w", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_FREE] = {"w", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_RELINQUISH] = {"", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_LOAD] = {"w", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_STORE] = {"w", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_COPY] = {"wl", 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_MMA] = {NULL, 0, FEATURE_TCGEN05},
-    [THREAD_TMEM_COMMIT] = {"w", 0, FEATURE_TCGEN05},
-    [THREAD_TRY_CANCEL] = {"ww", 0, FEATURE_LAUNCH_CONTROL},
-    [THREAD_QUERY_CANCEL] = {"wwww", 0, FEATURE_LAUNCH_CONTROL},
-    [THREAD_BARRIER] = {"w", 0, 0},
-    [THREAD_BARRIER_ARRIVE] = {"w", 0, 0},
-    [THREAD_WARP_SYNC] = {"w", 0, 0},
-    [THREAD_CLUSTER_ARRIVE] = {"", 0, FEATURE_SM90},
-    [THREAD_CLUSTER_WAIT] = {"", 0, FEATURE_SM90},
-    [THREAD_MBARRIER_INIT] = {"ww", 0, 0},
-    [THREAD_MBARRIER_ARRIVE] = {"ww", 0, 0},
-    [THREAD_MBARRIER_EXPECT] = {"ww", 0, FEATURE_SM90},
-    [THREAD_MBARRIER_WAIT] = {"ww", 0, 0},
-    [THREAD_SET_REGISTERS] = {"", 0, FEATURE_SETMAXNREG},
-    [THREAD_LAUNCH_DEPENDENTS] = {"", 0, FEATURE_SM90},
-    [THREAD_AWAIT_PREVIOUS_GRID] = {"", 0, FEATURE_SM90},
-    [THREAD_IF] = {"p", 0, 0},
+#define THREAD_OP(id, name, operands, results, types, effects, feature) \
+    [THREAD_##id] = {operands, results, types, feature},
+#include "ir/thread_ops.def"
+#undef THREAD_OP
 };
 
 typedef struct Verifier {
@@ -172,10 +102,10 @@ static void check_signature(Verifier *v, Signature signature) {
     Dtype type = v->inst->type;
     require(v, !signature.types || (signature.types & type_set(type)), "does not take this type");
     require_feature(v, signature.feature, (Feature)signature.feature);
-    for (const char *letter = signature.operands; letter && *letter; letter++) {
-        RegisterClass fixed = *letter == 'p' ? CLASS_PREDICATE : *letter == 'w' ? CLASS_32 : CLASS_64;
-        take_operands(v, *letter == 't' ? register_class(type) : fixed, 1);
-    }
+    for (const char *letter = signature.operands; *letter && *letter != '*'; letter++)
+        take_operands(v, lettered_class(*letter, type), 1);
+    if (*signature.results != '*')
+        expect_results(v, lettered_class(*signature.results, type), *signature.results ? 1 : 0);
 }
 
 static void check_convert(Verifier *v) {
@@ -211,7 +141,6 @@ static void check_wgmma(Verifier *v) {
 }
 
 static void check_matrix_access(Verifier *v) {
-    take_operands(v, CLASS_32, 1);
     bool loads = v->inst->op == THREAD_LOAD_MATRIX;
     int count = loads ? v->inst->num_results : operands_left(v);
     require(v, count == 1 || count == 2 || count == 4, "moves 1, 2 or 4 matrices");
@@ -256,8 +185,6 @@ static void check_atomic(Verifier *v) {
 static void check_copy_async(Verifier *v) {
     int bytes = v->inst->memory.bytes;
     require(v, is_power_of_two(bytes) && bytes >= WORD_BYTES && bytes <= MAX_ACCESS_BYTES, "has no such width");
-    take_operands(v, CLASS_32, 1);
-    take_operands(v, CLASS_64, 1);
     take_operands(v, CLASS_32, min_int(operands_left(v), 1));
 }
 
@@ -316,7 +243,6 @@ static void check_inline_ptx(Verifier *v) {
     require(v, !v->is_simulated, "has no substitute for the simulator");
     for (int i = 0; i < inst->num_operands; i++)
         take_operands(v, inst->inline_ptx.is_half[1 + i] ? CLASS_32 : inst->operands[i]->class, 1);
-    expect_results(v, register_class(inst->type), 1);
 }
 
 static void check_sync(Verifier *v) {
@@ -337,9 +263,10 @@ static void check_sync(Verifier *v) {
         require(v, sync->count % WARP_SIZE == 0 && (sync->count > 0 || inst->op == THREAD_BARRIER),
                 "needs a number of whole warps");
         require(v, inst->operands[0]->bits < NUM_NAMED_BARRIERS, "names a barrier that does not exist");
-        if (inst->op == THREAD_BARRIER && operands_left(v) > 0) {
-            take_operands(v, CLASS_PREDICATE, 1);
-            expect_results(v, CLASS_PREDICATE, 1);
+        if (inst->op == THREAD_BARRIER) {
+            int votes = min_int(operands_left(v), 1);
+            take_operands(v, CLASS_PREDICATE, votes);
+            expect_results(v, CLASS_PREDICATE, votes);
         }
         break;
     case THREAD_MBARRIER_ARRIVE:
@@ -359,7 +286,7 @@ static void check_sync(Verifier *v) {
     }
 }
 
-/* What a signature cannot say. */
+/* What a row cannot say. */
 static void check_particulars(Verifier *v) {
     const Inst *inst = v->inst;
     switch (inst->op) {
@@ -384,14 +311,6 @@ static void check_particulars(Verifier *v) {
     case THREAD_READ:
     case THREAD_ASSIGN:
         require(v, inst->operands[0]->kind == VALUE_VARIABLE, "needs a variable");
-        expect_results(v, inst->operands[0]->class, inst->op == THREAD_READ);
-        break;
-    case THREAD_SHUFFLE:
-    case THREAD_QUERY_CANCEL:
-        expect_results(v, CLASS_32, 1);
-        break;
-    case THREAD_ELECT:
-        expect_results(v, CLASS_PREDICATE, 1);
         break;
     case THREAD_MMA:
         check_mma(v);
@@ -462,8 +381,7 @@ static void check_inst(Verifier *v, const Inst *inst) {
     check_signature(v, signatures[inst->op]);
     check_particulars(v);
     require(v, operands_left(v) == 0, "has too many operands");
-    if (!v->results_checked)
-        expect_results(v, pure_result_class(inst), effects == FX_NONE);
+    require(v, v->results_checked, "has no rule for its results");
 }
 
 static void check_block(Verifier *v, const Block *block) {

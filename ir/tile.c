@@ -5,7 +5,7 @@ static const struct {
     const char *name;
     Effects effects;
 } op_table[NUM_TILE_OPS] = {
-#define TILE_OP(id, name, effects) [TILE_##id] = {#name, effects},
+#define TILE_OP(id, name, operands, effects) [TILE_##id] = {#name, effects},
 #include "ir/tile_ops.def"
 #undef TILE_OP
 };

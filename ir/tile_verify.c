@@ -24,68 +24,10 @@ static _Noreturn void reject(const Verifier *v, const char *requirement) {
                   type_string(v->c, &node->type), requirement);
 }
 
-/* A letter for each operand: `i` a scalar, `t` a tile, `x` either, `s` a shared and `g` a global tensor, `m` either,
- * `a` a tile or a shared tensor, `v` a variable, `n` a tensor in tensor memory, `o` that or a shared one.
- * A capital may be NULL or left out; the letter before `*` repeats. */
-static const char *const signatures[NUM_TILE_OPS] = {
-    [TILE_FAST_DIV] = "ii",
-    [TILE_MAP_SHARED] = "xi",
-    [TILE_TO_GENERIC] = "i",
-    [TILE_FROM_GENERIC] = "i",
-    [TILE_WORKSPACE] = "i",
-    [TILE_ADDRESS] = "mTTTIIi*",
-    [TILE_ITEM] = "t",
-    [TILE_ARITH] = "xx*",
-    [TILE_INLINE_PTX] = "x*",
-    [TILE_GET] = "v",
-    [TILE_SET] = "vx",
-    [TILE_BROADCAST] = "x",
-    [TILE_YIELD] = "i",
-    [TILE_RESHAPE] = "t",
-    [TILE_PERMUTE] = "t",
-    [TILE_SLICE] = "ti*",
-    [TILE_CONVERT] = "t",
-    [TILE_VIEW] = "tT",
-    [TILE_REDUCE] = "t",
-    [TILE_SCAN] = "t",
-    [TILE_DOT] = "ttt",
-    [TILE_GLOBAL] = "ii*",
-    [TILE_DESCRIBE] = "ii*",
-    [TILE_FREE_SHARED] = "s",
-    [TILE_ASSUME] = "i",
-    [TILE_SUBVIEW] = "si*",
-    [TILE_RESHAPE_SHARED] = "s",
-    [TILE_PEER] = "si",
-    [TILE_LOAD] = "mTTTIIx*",
-    [TILE_STORE] = "mtTTIIx*",
-    [TILE_ATOMIC] = "mtTTIIx*",
-    [TILE_COPY_ASYNC] = "gsTTIIx*",
-    [TILE_TMA_LOAD] = "gsTiIIi*",
-    [TILE_TMA_STORE] = "gsTIIIi*",
-    [TILE_TMA_PREFETCH] = "gsTIIIi*",
-    [TILE_WGMMA] = "asvi",
-    [TILE_TMEM_FREE] = "n",
-    [TILE_TMEM_VIEW] = "ni",
-    [TILE_TMEM_LOAD] = "n",
-    [TILE_TMEM_STORE] = "nt",
-    [TILE_TMEM_COPY] = "sn",
-    [TILE_TMEM_MMA] = "osniNN",
-    [TILE_TMEM_COMMIT] = "iI",
-    [TILE_TRY_CANCEL] = "si",
-    [TILE_QUERY_CANCEL] = "s",
-    [TILE_MBARRIER_ARRIVE] = "iiI",
-    [TILE_MBARRIER_EXPECT] = "iiI",
-    [TILE_MBARRIER_EXPECT_EACH] = "iii",
-    [TILE_MBARRIER_WAIT] = "ii",
-    [TILE_BARRIER_ARRIVE] = "i",
-    [TILE_BARRIER_WAIT] = "i",
-    [TILE_LOCK] = "ii",
-    [TILE_RELEASE] = "ii",
-    [TILE_PRINT] = "i*",
-    [TILE_PRINT_TILE] = "t",
-    [TILE_GRID] = "iii",
-    [TILE_IF] = "i",
-    [TILE_FOR] = "iii",
+static const char *const operand_letters[NUM_TILE_OPS] = {
+#define TILE_OP(id, name, operands, ...) [TILE_##id] = (operands),
+#include "ir/tile_ops.def"
+#undef TILE_OP
 };
 
 static bool is_optional(char letter) {
@@ -103,7 +45,7 @@ static bool fits_letter(const Node *operand, char letter) {
 }
 
 static void check_operands(const Verifier *v, const Node *node) {
-    const char *letter = signatures[node->op] ? signatures[node->op] : "";
+    const char *letter = operand_letters[node->op];
     for (int i = 0; i < node->num_operands; i++) {
         const Node *operand = node->operands[i];
         if (!*letter)
