@@ -76,7 +76,9 @@ static tilus_status check(const CudaDevice *cuda, CuResult result, const char *a
 
 static tilus_status cuda_allocate(tilus_device *device, uint64_t *address, size_t bytes, tilus_error **error) {
     CudaDevice *cuda = (CudaDevice *)device;
-    CuResult result = CALL_BESIDE_CAPTURES(cuda, allocate, address, bytes);
+    /* An element narrower than a word is updated by an atomic on its word, which may reach past the last element. */
+    size_t padding = bytes < SIZE_MAX - sizeof(uint32_t) ? -bytes % sizeof(uint32_t) : 0;
+    CuResult result = CALL_BESIDE_CAPTURES(cuda, allocate, address, bytes + padding);
     if (result == CU_OUT_OF_MEMORY)
         return error_set(error, TILUS_ERROR_MEMORY, "%s has no room for %zu more bytes", cuda->name, bytes);
     return check(cuda, result, "allocate memory on the GPU", error);

@@ -39,13 +39,15 @@ def _as_bytes(array: Any) -> Any:
 
 
 def _new_bytes(count: int, like: Any) -> Any:
+    # An element narrower than a word is stored by an atomic on its word, which may reach past the last element.
+    padded = count + -count % 4
     if _is_torch(like):
-        return like.new_empty(count, dtype=sys.modules["torch"].uint8)
+        return like.new_empty(padded, dtype=sys.modules["torch"].uint8)[:count]
     module = _array_module(like)
     if module.__name__ == "numpy":
         return module.empty(count, "uint8")
     with like.device:
-        return module.empty(count, "uint8")
+        return module.empty(padded, "uint8")[:count]
 
 
 class Tensor:

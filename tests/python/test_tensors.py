@@ -64,3 +64,9 @@ def test_views_share_memory():
         tensor.view(int4b)
     with pytest.raises(TypeError, match="convert them"):
         tensor.view(int4b, [32]).array()
+
+
+def test_the_word_of_the_last_element_is_allocated():
+    torch = pytest.importorskip("torch")
+    storage = tilusc.Tensor.zeros([9], int4b, like=torch.empty(1)).storage
+    assert (len(storage), storage.untyped_storage().nbytes()) == (5, 8)
