@@ -145,6 +145,20 @@ static void blame_inline_ptx(Compiler *c, const Program *program, const Text *pt
     }
 }
 
+static bool says_any(const char *log, const char *const *phrases) {
+    while (*phrases && !strstr(log, *phrases))
+        phrases++;
+    return *phrases != NULL;
+}
+
+/* Whether ptxas itself found fault with the kernel. A wrapper or a host may hide that a signal ended it. */
+static bool refuses_kernel(const PtxasRun *run) {
+    static const char *const refusals[] = {"error   : ", "fatal   : ", NULL};
+    static const char *const troubles[] = {"Memory allocation failure", "could not be opened", "Unknown option", NULL};
+    const char *log = text_string(&run->log);
+    return !run->signal && says_any(log, refusals) && !says_any(log, troubles);
+}
+
 static _Noreturn void explain_failure(Compiler *c, const Ptxas *ptxas, const Target *target, const PtxasRun *run,
                                       const Site *site) {
     const char *log = text_string(&run->log);
@@ -161,8 +175,11 @@ static _Noreturn void explain_failure(Compiler *c, const Ptxas *ptxas, const Tar
             "per SM");
     else if (run->signal)
         report(c, SEVERITY_ERROR, site, "%s was ended by signal %d", ptxas->path, run->signal);
-    else
+    else if (refuses_kernel(run))
         report(c, SEVERITY_ERROR, site, "%s failed on this kernel; `--emit ptx` writes what it was given", ptxas->path);
+    else
+        report(c, SEVERITY_ERROR, NULL, "%s ended without a whole cubin; it is broken, was killed, or lacks memory",
+               ptxas->path);
     int shown = 0;
     for (const char *line; shown < MAX_LOG_LINES_SHOWN && (line = next_line(c, &log));) {
         if (strstr(line, "ptxas info") || line[0] == ' ' || line[0] == '\0')
@@ -171,7 +188,7 @@ static _Noreturn void explain_failure(Compiler *c, const Ptxas *ptxas, const Tar
         shown++;
     }
     /* A ptxas that works and refuses this kernel may yet take another schedule of it. */
-    compiler_fail(c, is_too_old || run->signal ? FAILURE_TOOL : FAILURE_SCRIPT);
+    compiler_fail(c, !is_too_old && refuses_kernel(run) ? FAILURE_SCRIPT : FAILURE_TOOL);
 }
 
 static void add_entry(Compiler *c, Assembly *assembly, const ThreadKernel *kernel) {

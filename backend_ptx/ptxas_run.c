@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "backend_ptx/ptxas_run.h"
 
+#include "backend_ptx/child.h"
 #include "base/diagnostic.h"
 
 #include <elf.h>
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,11 +19,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { POLL_MICROSECONDS = 100 };
+enum { LOG_POLL_MILLISECONDS = 20, EXIT_POLL_MICROSECONDS = 100, MAX_LOG_BYTES = 4 << 20 };
 enum { INPUT, OUTPUT, LOG_READ, LOG_WRITE, NUM_DESCRIPTORS };
 
 /* The child's descriptors have fixed numbers, so that no path in a cubin depends on ours. Ours lie above them. */
-enum { CHILD_OUTPUT = 3, FIRST_OWN_DESCRIPTOR = 4 };
+enum { FIRST_OWN_DESCRIPTOR = 4 };
 #define INPUT_PATH "/proc/self/fd/0"
 #define OUTPUT_PATH "/proc/self/fd/3"
 
@@ -97,7 +97,7 @@ static _Noreturn void fail_to_run(Compiler *c, const Job *job, int error_number)
 static void open_descriptors(Compiler *c, Job *job) {
     int *own = job->descriptors;
     if ((own[INPUT] = memfd_create("ptx", MFD_CLOEXEC)) < 0 || (own[OUTPUT] = memfd_create("cubin", MFD_CLOEXEC)) < 0 ||
-        pipe2(&own[LOG_READ], O_CLOEXEC) != 0)
+        pipe2(&own[LOG_READ], O_CLOEXEC) != 0 || fcntl(own[LOG_READ], F_SETFL, O_NONBLOCK) != 0)
         fail_to_run(c, job, errno);
     for (int i = 0; i < NUM_DESCRIPTORS; i++) {
         int moved = fcntl(own[i], F_DUPFD_CLOEXEC, FIRST_OWN_DESCRIPTOR);
@@ -134,35 +134,29 @@ const char *const *ptxas_command(Compiler *c, const Ptxas *ptxas, const Target *
 }
 
 static void start_child(Compiler *c, Job *job) {
-    const char *const *arguments = ptxas_command(c, job->ptxas, job->target, INPUT_PATH, OUTPUT_PATH);
-    const int moves[][2] = {
-        {INPUT, STDIN_FILENO}, {LOG_WRITE, STDOUT_FILENO}, {LOG_WRITE, STDERR_FILENO}, {OUTPUT, CHILD_OUTPUT}};
-    posix_spawn_file_actions_t actions;
-    int result = posix_spawn_file_actions_init(&actions);
+    int *own = job->descriptors;
+    const int given[FIRST_OWN_DESCRIPTOR] = {own[INPUT], own[LOG_WRITE], own[LOG_WRITE], own[OUTPUT]};
+    const char *const *words = ptxas_command(c, job->ptxas, job->target, INPUT_PATH, OUTPUT_PATH);
+    int result = child_start(&job->child, words, given, COUNT_OF(given));
     if (result != 0)
         fail_to_run(c, job, result);
-    for (int i = 0; result == 0 && i < COUNT_OF(moves); i++)
-        result = posix_spawn_file_actions_adddup2(&actions, job->descriptors[moves[i][0]], moves[i][1]);
-    pid_t child = 0;
-    if (result == 0)
-        result = posix_spawn(&child, job->ptxas->path, &actions, NULL, (char *const *)arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (result != 0)
-        fail_to_run(c, job, result);
-    job->child = child;
-    close(job->descriptors[LOG_WRITE]);
-    job->descriptors[LOG_WRITE] = -1;
+    close(own[LOG_WRITE]);
+    own[LOG_WRITE] = -1;
 }
 
-/* Returns false at the end of the file. */
-static bool read_some(Compiler *c, const Job *job, int descriptor, Text *out) {
-    char chunk[16384];
-    ssize_t length = read(descriptor, chunk, sizeof(chunk));
-    if (length < 0 && errno != EINTR)
-        fail_to_run(c, job, errno);
-    if (length > 0)
-        text_append_bytes(out, chunk, (size_t)length);
-    return length != 0;
+/* Reads without waiting, and drops what lies beyond `most` bytes. Returns false at the end of the file. */
+static bool read_present(Compiler *c, const Job *job, int descriptor, Text *out, size_t most) {
+    do {
+        char chunk[16384];
+        ssize_t length = read(descriptor, chunk, sizeof(chunk));
+        if (length < 0 && errno != EAGAIN)
+            fail_to_run(c, job, errno);
+        if (length <= 0)
+            return length < 0;
+        if (out->length < most)
+            text_append_bytes(out, chunk, (size_t)length);
+    } while (out->length < most);
+    return true;
 }
 
 static int64_t now_milliseconds(void) {
@@ -178,22 +172,21 @@ static _Noreturn void fail_to_finish(Compiler *c, const Job *job) {
     compiler_fail(c, FAILURE_TOOL);
 }
 
-static void read_log(Compiler *c, Job *job, int64_t deadline) {
+/* The end of the log usually marks the child's, but not if the host has forked meanwhile, which copies the pipe.
+ * Returns false if the host ignores SIGCHLD or has collected the status itself. */
+static bool await_child(Compiler *c, Job *job, int *status) {
+    int64_t deadline = now_milliseconds() + (int64_t)job->ptxas->limit_seconds * 1000;
     struct pollfd log = {.fd = job->descriptors[LOG_READ], .events = POLLIN};
-    for (int64_t left; (left = deadline - now_milliseconds()) > 0;)
-        if (poll(&log, 1, left < INT32_MAX ? (int)left : INT32_MAX) > 0 && !read_some(c, job, log.fd, &job->result.log))
-            return;
-    fail_to_finish(c, job);
-}
-
-/* The log ends as the child does, so this is short, unless the child closed its log and then hung. Returns false if the
- * host ignores SIGCHLD or has collected the status itself. */
-static bool await_child(Compiler *c, Job *job, int64_t deadline, int *status) {
     pid_t ended;
-    while ((ended = waitpid(job->child, status, WNOHANG)) == 0) {
+    for (bool is_log_open = true; (ended = waitpid(job->child, status, WNOHANG)) == 0;) {
         if (now_milliseconds() >= deadline)
             fail_to_finish(c, job);
-        usleep(POLL_MICROSECONDS);
+        if (is_log_open) {
+            poll(&log, 1, LOG_POLL_MILLISECONDS);
+            is_log_open = read_present(c, job, log.fd, &job->result.log, MAX_LOG_BYTES);
+        } else {
+            usleep(EXIT_POLL_MICROSECONDS);
+        }
     }
     job->child = 0;
     return ended > 0;
@@ -214,12 +207,10 @@ static void run_job(Compiler *c, void *data) {
     open_descriptors(c, job);
     write_input(c, job);
     start_child(c, job);
-    int64_t deadline = now_milliseconds() + (int64_t)job->ptxas->limit_seconds * 1000;
-    read_log(c, job, deadline);
     int status = 0;
-    bool has_status = await_child(c, job, deadline, &status);
-    while (read_some(c, job, job->descriptors[OUTPUT], &job->result.cubin))
-        continue;
+    bool has_status = await_child(c, job, &status);
+    read_present(c, job, job->descriptors[LOG_READ], &job->result.log, MAX_LOG_BYTES);
+    read_present(c, job, job->descriptors[OUTPUT], &job->result.cubin, SIZE_MAX);
     job->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     job->result.succeeded = (!has_status || status == 0) && is_whole(&job->result.cubin);
 }
