@@ -87,7 +87,7 @@ tilus_status kernel_run(tilus_kernel *kernel, tilus_stage stage, KernelPhase *ph
     Compiler *c = &kernel->state.c;
     Diagnostic *mark = c->last_diagnostic;
     double start = now_seconds();
-    Failure failure = compiler_protect_bounded(c, call_phase, &(PhaseCall){kernel, stage, phase, data});
+    Failure failure = protect_phase(c, call_phase, &(PhaseCall){kernel, stage, phase, data});
     kernel->seconds[stage] += now_seconds() - start;
     if (failure == FAILURE_NONE)
         return TILUS_OK;

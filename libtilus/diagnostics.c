@@ -4,6 +4,7 @@
 #include "base/vec.h"
 #include "runtime/error.h"
 
+#include <fenv.h>
 #include <string.h>
 
 typedef struct Batch {
@@ -58,9 +59,18 @@ tilus_status error_from_failure(tilus_error **error, Failure failure, const Diag
     return error_from_diagnostics(error, statuses[failure], list);
 }
 
+Failure protect_phase(Compiler *c, void (*phase)(Compiler *c, void *data), void *data) {
+    fenv_t host;
+    fegetenv(&host);
+    fesetenv(FE_DFL_ENV);
+    Failure failure = compiler_protect_bounded(c, phase, data);
+    fesetenv(&host);
+    return failure;
+}
+
 tilus_status run_phase(Compiler *c, void (*phase)(Compiler *c, void *data), void *data, tilus_error **error) {
     Diagnostic *mark = c->last_diagnostic;
-    Failure failure = compiler_protect_bounded(c, phase, data);
+    Failure failure = protect_phase(c, phase, data);
     return failure == FAILURE_NONE ? TILUS_OK : error_from_failure(error, failure, diagnostics_detach(c, mark));
 }
 

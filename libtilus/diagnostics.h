@@ -12,6 +12,9 @@ tilus_status error_from_diagnostics(tilus_error **error, tilus_status status, co
 /* The same for a phase that failed. */
 tilus_status error_from_failure(tilus_error **error, Failure failure, const Diagnostic *list);
 
+/* Runs a phase within the limits of one, and in the default arithmetic: a host may round otherwise, flush subnormals or
+ * trap, and none of that may reach a script's constants. */
+Failure protect_phase(Compiler *c, void (*phase)(Compiler *c, void *data), void *data);
 /* Runs a phase that may unwind, and moves its diagnostics to the error if it does. */
 tilus_status run_phase(Compiler *c, void (*phase)(Compiler *c, void *data), void *data, tilus_error **error);
 /* Runs `write` in an arena of its own. The caller releases *out with free(). */
