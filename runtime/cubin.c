@@ -9,6 +9,8 @@
 enum { SHT_CUDA_GLOBAL = SHT_LOPROC + 7, SHT_CUDA_LOCAL = SHT_LOPROC + 9, SHT_CUDA_SHARED = SHT_LOPROC + 10 };
 enum { SHT_CUDA_RESERVED_SHARED = SHT_LOPROC + 0x15 };
 
+#define FATBIN_MAGIC "\x50\xED\x55\xBA"
+
 typedef struct Elf {
     const char *bytes;
     size_t size;
@@ -61,6 +63,10 @@ static bool find_symbol(const Elf *elf, Elf64_Shdr table, const char *name, Elf6
 tilus_status cubin_find_manifest(const void *cubin, size_t size, const void **bytes, size_t *length,
                                  tilus_error **error) {
     Elf elf = {.bytes = cubin, .size = size};
+    if (size >= strlen(FATBIN_MAGIC) && memcmp(cubin, FATBIN_MAGIC, strlen(FATBIN_MAGIC)) == 0)
+        return error_set(error, TILUS_ERROR_FORMAT, "this is not a cubin but a fatbin, which tilusc does not write");
+    if (size < sizeof(elf.header) && memcmp(cubin, ELFMAG, size < SELFMAG ? size : SELFMAG) == 0)
+        return error_set(error, TILUS_ERROR_FORMAT, "the cubin is cut short: it has %zu bytes", size);
     if (size >= sizeof(elf.header))
         memcpy(&elf.header, cubin, sizeof(elf.header));
     if (memcmp(elf.header.e_ident, ELFMAG, SELFMAG) != 0 || elf.header.e_ident[EI_CLASS] != ELFCLASS64 ||

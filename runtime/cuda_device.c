@@ -4,7 +4,6 @@
 #include "runtime/error.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -170,6 +169,21 @@ static tilus_status load_entry(const CudaDevice *cuda, CuFunction *function, CuM
     return TILUS_OK;
 }
 
+/* Drivers differ in the result that they give for code that is too new, so every refusal names the version. */
+static tilus_status explain_refusal(const CudaDevice *cuda, CuResult result, bool is_ptx, const char *log,
+                                    tilus_error **error) {
+    tilus_status status = check(cuda, result, is_ptx ? "load the PTX" : "load the cubin", error);
+    if (error && *log)
+        error_add_note(error, "%s", log);
+    if (error && status == TILUS_ERROR_DEVICE)
+        error_add_note(error, "the driver is for CUDA %d.%d, and takes no %s", cuda->driver.version / 1000,
+                       cuda->driver.version % 1000 / 10,
+                       is_ptx ? "PTX of a later version"
+                              : "cubin from the ptxas of a later major release; if this is one, update the driver, or "
+                                "launch the script with TILUS_PTXAS=driver");
+    return status;
+}
+
 static tilus_status load_code(const CudaDevice *cuda, CudaModule *module, const DeviceImage *image,
                               tilus_error **error) {
     module->cubin = malloc(image->code_size);
@@ -182,16 +196,8 @@ static tilus_status load_code(const CudaDevice *cuda, CudaModule *module, const 
     void *values[] = {log, (void *)(uintptr_t)(sizeof(log) - 1)};
     CuResult result =
         CALL_BESIDE_CAPTURES(cuda, load_module, &handle, module->cubin, image->is_ptx ? 2 : 0, options, values);
-    if (result != CU_SUCCESS) {
-        char action[160];
-        snprintf(action, sizeof(action), "load the %s (the driver is for CUDA %d.%d, and takes none %s)",
-                 image->is_ptx ? "PTX" : "cubin", cuda->driver.version / 1000, cuda->driver.version % 1000 / 10,
-                 image->is_ptx ? "of a later PTX version" : "from the ptxas of a later major release");
-        tilus_status status = check(cuda, result, action, error);
-        if (error && *log)
-            error_add_note(error, "%s", log);
-        return status;
-    }
+    if (result != CU_SUCCESS)
+        return explain_refusal(cuda, result, image->is_ptx, log, error);
     module->handle = handle;
     for (int i = 0; i < image->num_entries; i++)
         TRY(load_entry(cuda, &module->functions[i], handle, &image->entries[i], error));

@@ -56,6 +56,9 @@ tilus_status cuda_check(const CudaDriver *driver, CuResult result, const char *a
         return error_set(error, TILUS_ERROR_FAULT,
                          "a kernel failed on the GPU: %s (%s %d); the simulator can name the line", description, name,
                          result);
+    if (result == CU_MEMORY_DAMAGED || result == CU_CONTAINED || result == CU_EXTERNAL_DEVICE)
+        return error_set(error, TILUS_ERROR_FAULT, "the GPU failed, and this process cannot use it again: %s (%s %d)",
+                         description, name, result);
     return error_set(error, result == CU_OUT_OF_MEMORY ? TILUS_ERROR_MEMORY : TILUS_ERROR_DEVICE,
                      "cannot %s: %s (%s %d)", action, description, name, result);
 }

@@ -11,6 +11,10 @@ enum {
     CU_SUCCESS = 0,
     CU_OUT_OF_MEMORY = 2,
     CU_NO_DEVICE = 100,
+    /* With these the context is lost, although no kernel need be wrong. */
+    CU_MEMORY_DAMAGED = 214,
+    CU_CONTAINED = 226,
+    CU_EXTERNAL_DEVICE = 911,
     /* With these, and all from CU_STACK_ERROR to CU_LAUNCH_FAILED, a kernel went wrong and the context is lost. */
     CU_ILLEGAL_ADDRESS = 700,
     CU_TIMED_OUT = 702,

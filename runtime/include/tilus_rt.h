@@ -34,7 +34,7 @@ typedef enum tilus_status {
     TILUS_ERROR_FORMAT = 6,     /* not a cubin from tilusc, a damaged one, or one from a newer version */
     TILUS_ERROR_DEVICE = 7,     /* no driver, no GPU, the wrong GPU, or the driver refused */
     TILUS_ERROR_ARGUMENT = 8,   /* the kernel cannot run on these arguments; nothing was launched */
-    TILUS_ERROR_FAULT = 9,      /* the kernel went wrong while it ran */
+    TILUS_ERROR_FAULT = 9,      /* a kernel, or the GPU, went wrong while it ran */
     TILUS_ERROR_INTERNAL = 10,  /* a bug in this library */
     TILUS_ERROR_FORBIDDEN = 11, /* it would take a compile, and the context allows none */
     TILUS_ERROR_STOPPED = 12    /* the host asked to stop */
