@@ -131,8 +131,6 @@ static void check_saves(const Arguments *arguments, const Subject *subject, cons
         check_name(subject, save->name);
         if (!find_parameter(subject, save->name, &index) || !arguments->buffers[index])
             fail("--save needs a buffer, and '%s' is not one", save->name);
-        if (is_same_file(save->value, options->file))
-            fail("--save would overwrite '%s'", options->file);
     }
 }
 
@@ -154,16 +152,14 @@ Arguments arguments_make(const Subject *subject, const Options *options, tilus_d
     return arguments;
 }
 
-OutputFile *arguments_collect(const Arguments *arguments, const Subject *subject, const Options *options,
-                              tilus_device *device) {
-    OutputFile *files = allocate(options->saves.count, sizeof(OutputFile));
+void arguments_collect(const Arguments *arguments, const Subject *subject, tilus_device *device, Outputs *outputs) {
+    const Options *options = outputs->options;
     for (size_t i = 0, index; i < options->saves.count; i++) {
         find_parameter(subject, options->saves.items[i].name, &index);
         const Array *buffer = arguments->buffers[index];
         MUST(tilus_device_download, device, buffer->data.data, arguments->values[index].value.u, buffer->data.size);
-        files[i] = npy_file(buffer, options->saves.items[i].value);
+        outputs_add(outputs, npy_file(buffer, options->saves.items[i].value));
     }
-    return files;
 }
 
 void arguments_free(const Arguments *arguments, tilus_device *device) {

@@ -25,50 +25,43 @@ static const char *target_present(Subject *subject, const Options *options) {
     return target;
 }
 
-/* Code goes to FILE's stem in the current folder, and what is only for reading to standard output. */
-static const char *output_path(const Options *options) {
-    if (options->output)
-        return options->output;
-    if (options->emit != TILUS_OUTPUT_CUBIN && options->emit != TILUS_OUTPUT_PTX)
-        return "-";
-    const char *slash = strrchr(options->file, '/'), *name = slash ? slash + 1 : options->file;
-    const char *dot = strrchr(name, '.');
-    int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
-    const char *extension = options->emits_header ? "h" : options->emit == TILUS_OUTPUT_CUBIN ? "cubin" : "ptx";
-    return format_text("%.*s.%s", stem, name, extension);
+/* Moves a string from the library into memory that lasts. */
+static const char *keep_text(char *text) {
+    const char *copy = format_text("%s", text);
+    free(text);
+    return copy;
 }
 
 static const char *describe_cubin(Subject *subject, const Options *options) {
     subject_load_cubin(subject, options, NULL);
     char *text;
     MUST(tilus_module_describe, subject->module, &text);
-    const char *copy = format_text("%s", text);
-    free(text);
-    return copy;
+    return keep_text(text);
 }
 
-/* Writes the output and, if it was asked for, the depfile. */
-static void write_output(const Options *options, const char *bytes, size_t size, tilus_kernel *const *kernels,
-                         size_t num_kernels) {
-    OutputFile files[] = {{.path = output_path(options), .body = bytes, .body_size = size}, {.path = options->depfile}};
-    if (options->depfile) {
-        files[1].body = depfile_text(files[0].path, options->file, kernels, num_kernels);
-        files[1].body_size = strlen(files[1].body);
-    }
-    write_files(files, options->depfile ? 2 : 1);
+static void add_kernel_output(Outputs *outputs, tilus_kernel *kernel, tilus_output which) {
+    const char *bytes;
+    size_t size;
+    MUST(tilus_kernel_output, kernel, which, &bytes, &size);
+    outputs_add(outputs, (OutputFile){.path = output_path(outputs->options), .body = bytes, .body_size = size});
 }
 
-static void check_output_paths(const Options *options) {
-    const char *output = output_path(options), *depfile = options->depfile;
-    if (is_same_file(output, options->file) || (depfile && is_same_file(depfile, options->file)))
-        fail_usage("the output would overwrite '%s'", options->file);
-    if (depfile && strcmp(output, "-") == 0)
-        fail_usage("--depfile needs an output that is a file; name one with -o");
-    if (depfile && (strcmp(depfile, output) == 0 || is_same_file(depfile, output)))
-        fail_usage("--depfile would overwrite the output '%s'", output);
+/* Comes last, since a kernel imports a module only once it needs it. */
+static void write_outputs(Outputs *outputs, tilus_kernel *const *kernels, size_t count) {
+    const Options *options = outputs->options;
+    for (size_t i = 0; i < count; i++)
+        outputs_spare_imports(outputs, kernels[i]);
+    if (options->depfile)
+        outputs_add_text(outputs, options->depfile, depfile_text(output_path(options), options->file, kernels, count));
+    outputs_write(outputs);
 }
 
-static void compile_header(const Subject *script, const Options *options) {
+static void finish(Subject *subject, Outputs *outputs) {
+    write_outputs(outputs, &subject->kernel, subject->kernel ? 1 : 0);
+    subject_close(subject, outputs->options);
+}
+
+static void compile_header(const Subject *script, const Options *options, Outputs *outputs) {
     size_t count = options->arch ? options->targets.count : 1;
     Subject *subjects = allocate(count, sizeof(*subjects));
     tilus_kernel **kernels = allocate(count, sizeof(*kernels));
@@ -83,32 +76,30 @@ static void compile_header(const Subject *script, const Options *options) {
         fail("the names of C functions cannot start with '%s'; choose another start with --name", name);
     char *header;
     MUST(tilus_kernel_header, kernels, count, name, &header);
-    write_output(options, header, strlen(header), kernels, count);
-    free(header);
+    outputs_add_text(outputs, output_path(options), keep_text(header));
+    write_outputs(outputs, kernels, count);
     for (size_t i = 0; i < count; i++)
         subject_close(&subjects[i], options);
 }
 
 void command_compile(const Options *options) {
     Subject subject = subject_read(options);
-    if (subject_is_cubin(&subject) && options->emit != TILUS_OUTPUT_MANIFEST)
+    if (subject.is_cubin && options->emit != TILUS_OUTPUT_MANIFEST)
         fail_usage("'%s' is already compiled; launch it with 'tilusc run', or read it with --emit manifest",
                    options->file);
-    check_output_paths(options);
-    if (subject_is_cubin(&subject)) {
-        const char *text = describe_cubin(&subject, options);
-        write_output(options, text, strlen(text), NULL, 0);
-    } else if (options->emits_header) {
-        compile_header(&subject, options);
+    Outputs outputs = outputs_start(options);
+    if (options->emits_header) {
+        compile_header(&subject, options, &outputs);
+        return;
+    }
+    if (subject.is_cubin) {
+        outputs_add_text(&outputs, output_path(options), describe_cubin(&subject, options));
     } else {
-        const char *bytes;
-        size_t size;
         subject_compile(&subject, options, target_present(&subject, options),
                         options->emit == TILUS_OUTPUT_CUBIN ? TILUS_COMPILE_FOR_CUBIN : 0);
-        MUST(tilus_kernel_output, subject.kernel, options->emit, &bytes, &size);
-        write_output(options, bytes, size, &subject.kernel, 1);
+        add_kernel_output(&outputs, subject.kernel, options->emit);
     }
-    subject_close(&subject, options);
+    finish(&subject, &outputs);
 }
 
 static void print_kernel_text(void *user, const char *text, size_t length) {
@@ -152,7 +143,7 @@ static const tilus_module *prepare(const Subject *subject, tilus_device *device,
     return module;
 }
 
-static void launch(Subject *subject, const Options *options, tilus_device *device) {
+static void launch(Subject *subject, const Options *options, tilus_device *device, Outputs *outputs) {
     Arguments arguments = arguments_make(subject, options, device);
     if (options->command == COMMAND_TUNE)
         tune_subject(subject, device, &arguments);
@@ -167,14 +158,13 @@ static void launch(Subject *subject, const Options *options, tilus_device *devic
     MUST(tilus_module_launch, module, arguments.values, arguments.count, &how);
     MUST(tilus_device_synchronize, device, NULL);
     /* What is saved is the result of this one launch, however many are timed after it. */
-    OutputFile *saved = arguments_collect(&arguments, subject, options, device);
+    arguments_collect(&arguments, subject, device, outputs);
     if (options->bench) {
         double seconds;
         MUST(tilus_module_time, module, arguments.values, arguments.count, &how, BENCH_REPEATS, &seconds);
         printf("%.2f us (median of %d launches of the %s variant with a cold L2, on %s)\n", 1e6 * seconds,
                BENCH_REPEATS, plan.variant, tilus_device_get_info(device)->name);
     }
-    write_files(saved, options->saves.count);
 
     tilus_device_free(device, how.clean_workspace);
     tilus_device_free(device, how.scratch_workspace);
@@ -183,7 +173,8 @@ static void launch(Subject *subject, const Options *options, tilus_device *devic
 
 void command_run(const Options *options) {
     Subject subject = subject_read(options);
-    bool is_cubin = subject_is_cubin(&subject);
+    Outputs outputs = outputs_start(options);
+    bool is_cubin = subject.is_cubin;
     if (is_cubin && options->device == DEVICE_SIM)
         fail("'%s' is a cubin, which runs only on a GPU; give the simulator the script", options->file);
     /* A damaged cubin is reported as such, even where there is no GPU. */
@@ -200,33 +191,28 @@ void command_run(const Options *options) {
     else
         fail("%s is sm_%d, which tilusc does not compile for; use --device sim", tilus_device_get_info(device)->name,
              tilus_device_get_info(device)->capability);
-    launch(&subject, options, device);
-    subject_close(&subject, options);
+    launch(&subject, options, device, &outputs);
+    finish(&subject, &outputs);
     tilus_device_close(device);
 }
 
 void command_tune(const Options *options) {
     Subject subject = subject_read(options);
-    if (subject_is_cubin(&subject))
+    if (subject.is_cubin)
         fail_usage("tune needs a script, and '%s' is already compiled", options->file);
     if (options->output && strcmp(options->output, "-") == 0)
         fail_usage("tune prints its results on standard output; give -o a file");
-    if (options->output)
-        check_output_paths(options);
+    Outputs outputs = outputs_start(options);
     tilus_device *gpu;
     MUST(tilus_device_open_cuda, &gpu, 0);
     const char *target = options->arch ? options->arch : tilus_device_target(gpu);
     if (!target)
         fail("tilusc does not compile for %s", tilus_device_get_info(gpu)->name);
     subject_compile(&subject, options, target, TILUS_COMPILE_ON_DEMAND | TILUS_COMPILE_FOR_CUBIN);
-    launch(&subject, options, gpu);
-    if (options->output) {
-        const char *bytes;
-        size_t size;
-        MUST(tilus_kernel_output, subject.kernel, TILUS_OUTPUT_CUBIN, &bytes, &size);
-        write_output(options, bytes, size, &subject.kernel, 1);
-    }
-    subject_close(&subject, options);
+    launch(&subject, options, gpu, &outputs);
+    if (options->output)
+        add_kernel_output(&outputs, subject.kernel, TILUS_OUTPUT_CUBIN);
+    finish(&subject, &outputs);
     tilus_device_close(gpu);
 }
 
@@ -251,34 +237,33 @@ static void check_assembles(const Subject *subject, const Options *options) {
 
 void command_check(const Options *options) {
     Subject subject = subject_read(options);
-    if (subject_is_cubin(&subject))
+    if (subject.is_cubin)
         fail_usage("check needs a script, and '%s' is already compiled", options->file);
+    Outputs outputs = outputs_start(options);
     subject_compile(&subject, options, target_present(&subject, options),
                     options->arguments.count ? 0 : TILUS_COMPILE_FOR_CUBIN);
     tilus_device *simulator = NULL;
     if (describes_launch(&subject, options)) {
         simulator = open_simulator(options, TILUS_SIMULATOR_CHECK_ALL);
-        launch(&subject, options, simulator);
+        launch(&subject, options, simulator, &outputs);
     } else {
         check_assembles(&subject, options);
     }
-    subject_close(&subject, options);
+    finish(&subject, &outputs);
     tilus_device_close(simulator);
 }
 
-static void write_report(const Subject *subject, tilus_device *simulator, tilus_report format, const char *path) {
+static const char *report_text(const Subject *subject, tilus_device *simulator, tilus_report format) {
     char *text;
     MUST(tilus_kernel_explain, subject->kernel, simulator, format, &text);
-    write_files(&(OutputFile){.path = path, .body = text, .body_size = strlen(text)}, 1);
-    free(text);
+    return keep_text(text);
 }
 
 void command_explain(const Options *options) {
     Subject subject = subject_read(options);
-    if (subject_is_cubin(&subject))
+    if (subject.is_cubin)
         fail_usage("explain needs a script, and '%s' is already compiled", options->file);
-    if (options->output && is_same_file(options->output, options->file))
-        fail_usage("the output would overwrite '%s'", options->file);
+    Outputs outputs = outputs_start(options);
     subject_compile(&subject, options, target_present(&subject, options),
                     TILUS_COMPILE_ON_DEMAND | TILUS_COMPILE_FOR_CUBIN);
     const char *ptxas;
@@ -287,12 +272,12 @@ void command_explain(const Options *options) {
     tilus_device *simulator = NULL;
     if (describes_launch(&subject, options)) {
         simulator = open_simulator(options, TILUS_SIMULATOR_COUNT_COSTS);
-        launch(&subject, options, simulator);
+        launch(&subject, options, simulator, &outputs);
     }
     if (!options->output || strcmp(options->output, "-") != 0)
-        write_report(&subject, simulator, TILUS_REPORT_TEXT, "-");
+        outputs_add_text(&outputs, "-", report_text(&subject, simulator, TILUS_REPORT_TEXT));
     if (options->output)
-        write_report(&subject, simulator, TILUS_REPORT_HTML, options->output);
-    subject_close(&subject, options);
+        outputs_add_text(&outputs, options->output, report_text(&subject, simulator, TILUS_REPORT_HTML));
+    finish(&subject, &outputs);
     tilus_device_close(simulator);
 }

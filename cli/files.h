@@ -21,4 +21,6 @@ typedef struct OutputFile {
 /* Writes every file under a temporary name, and only then puts them in place. Ends the program on failure. */
 void write_files(const OutputFile *files, size_t count);
 
-bool is_same_file(const char *a, const char *b);
+bool is_regular_file(const char *path);
+/* Whether writing `output` would replace the file `other`, which need not exist yet. */
+bool would_replace(const char *output, const char *other);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
+#define ZIP_MAGIC "PK\x03\x04"
 #define DAMAGED "its header is damaged"
 
 enum { MAGIC_BYTES = sizeof(MAGIC) - 1, LENGTH_OFFSET = MAGIC_BYTES + 2, NEWEST_VERSION = 3, DATA_ALIGNMENT = 64 };
@@ -112,6 +113,8 @@ static Bytes reordered(const Array *array, Bytes from, bool to_file) {
 const char *npy_decode(Array *out, Bytes file) {
     *out = (Array){0};
     const unsigned char *bytes = (const unsigned char *)file.data;
+    if (file.size >= strlen(ZIP_MAGIC) && memcmp(bytes, ZIP_MAGIC, strlen(ZIP_MAGIC)) == 0)
+        return "it is a zip archive, as numpy.savez and torch.save write; save one array with numpy.save";
     if (file.size < LENGTH_OFFSET || memcmp(bytes, MAGIC, MAGIC_BYTES) != 0)
         return "it is not a .npy file";
     int version = bytes[MAGIC_BYTES];

@@ -109,10 +109,15 @@ static void print_help(void) {
 
 /* The index of `value` in a list that ends with NULL. */
 static int choose(FlagId flag, const char *value, const char *const *choices) {
-    for (int i = 0; choices[i]; i++)
+    Suggestion suggestion = {.wanted = value, .takes_prefix = true};
+    for (int i = 0; choices[i]; i++) {
         if (strcmp(choices[i], value) == 0)
             return i;
-    fail_usage("%s takes %s, not '%s'", flags[flag].name, joined(choices), value);
+        /* A name such as sm_70 is another GPU, and not a slip. */
+        if (strncmp(value, "sm_", strlen("sm_")) != 0)
+            suggest(&suggestion, choices[i]);
+    }
+    fail_usage("%s takes %s, not '%s'%s", flags[flag].name, joined(choices), value, suggestion_text(&suggestion));
 }
 
 static uint64_t parse_number(FlagId flag, const char *value, uint64_t lowest, uint64_t highest) {
@@ -209,8 +214,8 @@ static void apply_flag(Options *options, FlagId flag, const char *value) {
     case FLAG_BLOCKS: parse_blocks(simulator, value); break;
     case FLAG_THREADS: simulator->num_threads = parse_number(flag, value, 1, UINT64_MAX); break;
     case FLAG_STEP_LIMIT: simulator->step_limit = parse_number(flag, value, 1, UINT64_MAX); break;
-    case FLAG_HELP: print_help(); exit(EXIT_SUCCESS);
-    case FLAG_VERSION: printf("tilusc %s\n", tilus_version()); exit(EXIT_SUCCESS);
+    case FLAG_HELP: print_help(); flush_output(); exit(EXIT_SUCCESS);
+    case FLAG_VERSION: printf("tilusc %s\n", tilus_version()); flush_output(); exit(EXIT_SUCCESS);
     case NUM_FLAGS: break;
         // clang-format on
     }
@@ -254,6 +259,12 @@ static void parse_flag(Parser *p, const char *word) {
 }
 
 static void parse_operand(Options *options, const char *word) {
+    /* An editor or a web page has made one dash of an option's two hyphens. */
+    static const char *const dashes[] = {"\u2013", "\u2014"};
+    for (size_t i = 0; i < COUNT_OF(dashes); i++)
+        if (strncmp(word, dashes[i], strlen(dashes[i])) == 0 && access(word, F_OK) != 0)
+            fail_usage("'%s' starts with a dash, and not with hyphens; did you mean '--%s'?", word,
+                       word + strlen(dashes[i]));
     if (is_binding(word) && (options->file || access(word, F_OK) != 0)) {
         if (options->command == COMMAND_COMPILE)
             fail_usage("'%s' is an argument, which only run, check, explain and tune take; bind a constant with -D %s",
@@ -266,15 +277,19 @@ static void parse_operand(Options *options, const char *word) {
     }
 }
 
-/* A first word that is no file, and is followed by one, was meant as a command. */
+/* A first word that is no file was meant as a command, if it resembles one or a file follows it. */
 static void refuse_unknown_command(char **words) {
-    if (words[0][0] == '-' || strpbrk(words[0], "./") || access(words[0], F_OK) == 0 || !words[1] || words[1][0] == '-')
+    if (words[0][0] == '-' || (unsigned char)words[0][0] >= 0x80 || strpbrk(words[0], "./=") ||
+        access(words[0], F_OK) == 0)
         return;
     Suggestion suggestion = {.wanted = words[0], .takes_prefix = true};
     for (Command command = COMMAND_RUN; command < NUM_COMMANDS; command++)
         suggest(&suggestion, command_names[command]);
-    fail_usage("unknown command '%s'%s", words[0],
-               suggestion.best ? suggestion_text(&suggestion) : "; to compile, give the file with no command");
+    suggest(&suggestion, flags[FLAG_HELP].name);
+    suggest(&suggestion, flags[FLAG_VERSION].name);
+    if (suggestion.best || (words[1] && words[1][0] != '-'))
+        fail_usage("unknown command '%s'%s", words[0],
+                   suggestion.best ? suggestion_text(&suggestion) : "; to compile, give the file with no command");
 }
 
 static void parse_command(Parser *p) {

@@ -8,16 +8,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* One that is empty or damaged, or a fatbin, would only get a syntax error as a script. */
+static bool is_meant_as_cubin(const char *path, Bytes file) {
+    const char *extension = strrchr(path, '.');
+    return strncmp(file.data, ELFMAG, SELFMAG) == 0 ||
+           (extension && (strcmp(extension, ".cubin") == 0 || strcmp(extension, ".fatbin") == 0));
+}
+
 Subject subject_read(const Options *options) {
     Subject subject = {0};
     int result = read_file(options->file, &subject.file);
     if (result != 0)
         fail("cannot read '%s': %s", options->file, strerror(result));
+    subject.is_cubin = is_meant_as_cubin(options->file, subject.file);
     return subject;
-}
-
-bool subject_is_cubin(const Subject *subject) {
-    return strncmp(subject->file.data, ELFMAG, SELFMAG) == 0;
 }
 
 static void print_log(void *user, tilus_log_level level, const char *message) {
@@ -54,7 +58,7 @@ void subject_load_cubin(Subject *subject, const Options *options, tilus_device *
     tilus_error *error = NULL;
     tilus_module_free(subject->module);
     if (tilus_module_load(&subject->module, device, subject->file.data, subject->file.size, &error) != TILUS_OK)
-        fail("%s: %s", options->file, tilus_error_diagnostic(error, 0)->message);
+        fail_about(options->file, error);
     const tilus_module_info *info = subject_info(subject);
     if (options->kernel && strcmp(options->kernel, info->name) != 0)
         fail("'%s' holds the kernel %s, not %s", options->file, info->name, options->kernel);

@@ -6,6 +6,7 @@
 
 typedef struct Subject {
     Bytes file;
+    bool is_cubin;   /* or meant as one */
     const char *gpu; /* the model whose tuning results to use, or NULL */
     tilus_context *context;
     tilus_kernel *kernel; /* of a script */
@@ -14,7 +15,6 @@ typedef struct Subject {
 
 /* Reads FILE, and nothing more. */
 Subject subject_read(const Options *options);
-bool subject_is_cubin(const Subject *subject);
 /* Compiles the script for `target`. `flags` are those of tilus_options. */
 void subject_compile(Subject *subject, const Options *options, const char *target, uint64_t flags);
 /* `device` may be NULL. */

@@ -1,6 +1,7 @@
 /* The program is short-lived, so it ends at its first error, and leaves its own memory for the system to take back. */
 #include "cli/support.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,13 @@ void fail_usage(const char *format, ...) {
     end_program(EXIT_USAGE);
 }
 
+void flush_output(void) {
+    if (fflush(stdout) != 0)
+        fail("cannot write to standard output: %s", strerror(errno));
+    if (ferror(stdout))
+        fail("cannot write to standard output");
+}
+
 void print_note(const char *format, ...) {
     PRINT_MESSAGE("note", format);
 }
@@ -52,11 +60,20 @@ void print_diagnostic(void *user, const tilus_diagnostic *diagnostic) {
     fprintf(stderr, "%s%s", diagnostic->path || diagnostic->severity == TILUS_NOTE ? "" : "tilusc: ", diagnostic->text);
 }
 
-void fail_with(const tilus_error *error) {
+static _Noreturn void end_with_diagnostics(const tilus_error *error, size_t first) {
     const tilus_diagnostic *diagnostic;
-    for (size_t i = 0; (diagnostic = tilus_error_diagnostic(error, i)); i++)
+    for (size_t i = first; (diagnostic = tilus_error_diagnostic(error, i)); i++)
         print_diagnostic(NULL, diagnostic);
     end_program(EXIT_FAILURE);
+}
+
+void fail_with(const tilus_error *error) {
+    end_with_diagnostics(error, 0);
+}
+
+void fail_about(const char *path, const tilus_error *error) {
+    fprintf(stderr, "tilusc: error: %s: %s\n", path, tilus_error_diagnostic(error, 0)->message);
+    end_with_diagnostics(error, 1);
 }
 
 void *allocate(size_t count, size_t size) {

@@ -16,6 +16,10 @@ _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void fail_usage(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the error and exits with 1. */
 _Noreturn void fail_with(const tilus_error *error);
+/* The same for an error that has no place, and is about a file. */
+_Noreturn void fail_about(const char *path, const tilus_error *error);
+/* Ends the program if anything that it printed on standard output was lost. */
+void flush_output(void);
 void print_note(const char *format, ...) PRINTF_LIKE(1);
 void print_diagnostic(void *user, const tilus_diagnostic *diagnostic);
 

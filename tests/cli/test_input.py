@@ -1,5 +1,6 @@
 """Scripts as people save and mistype them, and names and strings that must stay data."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -55,6 +56,17 @@ def test_a_path_stays_data(tilusc, folder, ptxas, clean_ptx):
     [command] = home.glob("*.sh")
     subprocess.run(["sh", command], check=True, capture_output=True)
     assert command.with_suffix(".cubin").read_bytes()[:4] == (home / "out.cubin").read_bytes()[:4] == b"\x7fELF"
+
+
+def test_a_module_in_a_folder_with_any_name(tilusc, folder, ptxas, clean_ptx):
+    """The name is not even UTF-8."""
+    home = folder / os.fsdecode(HOSTILE.encode() + b"\xe9")
+    home.mkdir()
+    shutil.copy("clean.tls", home / "größe.tls")
+    (folder / "importing.tls").write_text("from größe import Größe\nclass Größe(Größe): pass\n", encoding="utf-8")
+    assert code(tilusc("importing.tls --emit ptx -o - -I", home).stdout) == code(clean_ptx)
+    tilusc("importing.tls --emit header --name size --arch sm_80 -I", home)
+    assert (folder / "importing.h").read_bytes().isascii()
 
 
 def test_a_string_stays_data(tilusc, folder, ptxas):

@@ -39,3 +39,9 @@ def test_the_documented_program_works(folder, compiler):
     libraries = ["-xnone", build_dir() / "libtilus.a", "-lm", "-ldl", "-pthread"]
     output_of(*compiler, "-Wall", "-pedantic", "-Werror", *includes, "host.c", *libraries, "-o", "host")
     assert output_of("./host", ROOT / "examples/vector_add.tls") == "2 4 6 8\n"
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_library_is_never_unloaded(name):
+    """A CUDA graph calls back into it when it is destroyed."""
+    assert "NODELETE" in output_of("readelf", "--dynamic", build_dir() / f"lib{name}.so")

@@ -47,6 +47,19 @@ def test_npy_forms(copy, version, descr, order):
     assert saved.flags.f_contiguous == x.flags.f_contiguous
 
 
+@pytest.mark.parametrize("descr", ["?", "i1", ">u2", ">f2", ">f4", ">u8", ">f8"])
+def test_npy_of_each_width_in_the_other_orders(copy, descr):
+    x = np.asfortranarray((np.arange(12).reshape(3, 1, 4) % 5).astype(descr))
+    np.save("x.npy", x)
+    assert copy("boolean" if descr == "?" else x.dtype.name, 12, "x.npy")[1].tolist() == x.ravel().tolist()
+
+
+def test_npy_with_no_elements(tilusc):
+    np.save("x.npy", np.zeros((3, 0, 2), ">f4", "F"))
+    tilusc(f"{SCALE} n=0 x_ptr=x.npy y_ptr=null --save x_ptr=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), np.load("x.npy"), strict=True)
+
+
 def test_npy_of_rank_zero(copy):
     np.save("x.npy", np.float16(1.5))
     saved, seen = copy("float16", 1, "x.npy")
@@ -59,6 +72,7 @@ def test_npy_of_rank_zero(copy):
         (lambda data: data[:-1], "needs 16 bytes, and it has 15"),
         (lambda data: data[:40], "cut short in its header"),
         (lambda data: b"", "not a .npy file"),
+        (lambda data: b"PK\x03\x04" + data, "a zip archive"),
         (lambda data: data.replace(b"NUMPY\x01", b"NUMPY\x09"), "version 9"),
         (lambda data: data.replace(b"(4,)", b"(-4)"), "header is damaged"),
         (lambda data: data.replace(b"(4,), }" + b" " * 20, b"(9999999999999999999999,), }"[:27]), "header is damaged"),
