@@ -63,10 +63,20 @@ def run_operators(groups: list[str], arguments: argparse.Namespace) -> bool:
         )
         work = {group: functools.partial(run, group, settings) for group in groups}
         results, all_well = run_apart(work, SIMULATED_STEP_SECONDS if arguments.dry else STEP_SECONDS)
+    if arguments.dry:
+        return all_well
+    if not results:
+        print("bench: no case was timed", file=sys.stderr)
+        return False
     print(table(results))
     if arguments.save:
         save(results, arguments.save)
     return all_well
+
+
+def run_group(group: str, options: Options) -> bool:
+    module, function = GROUPS[group].split(".")
+    return bool(getattr(importlib.import_module(f"bench.{module}"), function)(options))
 
 
 def main() -> int:
@@ -91,16 +101,16 @@ def main() -> int:
     parser.add_argument("--dry", action="store_true", help="checks small operator cases on the simulator, untimed")
     parser.add_argument("--save", type=Path, metavar="FILE", help="writes the operators' ratios, for bench.plot")
     arguments = parser.parse_args()
+    if arguments.dry and arguments.save:
+        parser.error("--dry times nothing, so there is nothing to --save")
     options = Options(arguments.shape, dict(arguments.D), arguments.script, arguments.pairs)
 
     operators = [group for group in arguments.groups if group in OPERATOR_GROUPS]
-    outcomes = [run_operators(operators, arguments)] if operators else []
-    for group in (group for group in arguments.groups if group in GROUPS):
-        module, function = GROUPS[group].split(".")
-        try:
-            outcomes.append(getattr(importlib.import_module(f"bench.{module}"), function)(options))
-        except (TilusError, ModuleNotFoundError, OSError) as error:
-            sys.exit(f"bench {group}: {error}")
+    try:
+        outcomes = [run_operators(operators, arguments)] if operators else []
+        outcomes += [run_group(group, options) for group in arguments.groups if group in GROUPS]
+    except (TilusError, ModuleNotFoundError, OSError) as error:
+        sys.exit(f"bench: {error}")
     return 0 if all(outcomes) else 1
 
 

@@ -1,18 +1,18 @@
 """Launches a compiled operator on a case's tensors: on the GPU to time it, or on the simulator to try the case out."""
 
 import ctypes
-from collections.abc import Sequence
 
 import torch
 
 from tests.support.libtilus import Device, Gpu, Kernel, Launch, Library, Pointer, Simulator
 
 from .cases import Case
-from .timing import Launcher, in_turn
+from .timing import Launcher, require_gpu
 
 
 class OnGpu:
     def __init__(self, library: Library) -> None:
+        require_gpu()
         torch.set_default_device("cuda")
         self.device: Device = Gpu(library, torch.cuda.current_device())
 
@@ -23,9 +23,6 @@ class OnGpu:
         launch.set_workspace(clean.data_ptr(), scratch.data_ptr())
         return lambda workspace=(clean, scratch): launch()  # type: ignore[misc]
 
-    def time(self, sides: Sequence[Launcher], rounds: int) -> list[float]:
-        return in_turn(sides, rounds)
-
 
 class OnSimulator:
     def __init__(self, library: Library) -> None:
@@ -33,9 +30,6 @@ class OnSimulator:
 
     def bind(self, kernel: Kernel, case: Case) -> Launcher:
         return lambda: self._run(kernel, case)
-
-    def time(self, sides: Sequence[Launcher], rounds: int) -> list[float]:
-        return [1.0] * len(sides)
 
     def _copy(self, data: bytes) -> int:
         address = self.device.allocate(len(data))

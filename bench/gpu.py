@@ -11,7 +11,7 @@ import torch
 from tests.support.libtilus import Emit, Gpu, Kernel, Launch, Library, Pointer, Script, Status, TilusError
 
 from .options import describe
-from .timing import Launcher, in_turn
+from .timing import Launcher, in_turn, require_gpu
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Workload:
 
 class Harness:
     def __init__(self) -> None:
+        require_gpu()
         self._library = Library()
         self._device = Gpu(self._library, torch.cuda.current_device())
         self._kernels: dict[str, Kernel | None] = {}  # None for a script that does not compile

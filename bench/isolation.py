@@ -97,7 +97,8 @@ def run_apart(groups: Mapping[str, Callable[[Journal], None]], step_seconds: int
                 process.join()
                 if process.exitcode:
                     all_well = False
-                    print(f"{name}: DIED with status {process.exitcode} in: {state.step}", flush=True)
+                    step = f" in: {state.step}" if state.step else ""
+                    print(f"{name}: DIED with status {process.exitcode}{step}", flush=True)
                     if state.step and state.restarts < MOST_RESTARTS:
                         state.settled.add(state.step)
                         state.step, state.restarts = None, state.restarts + 1

@@ -16,7 +16,7 @@ from .cases import Case, CaseMaker, Peer, listed
 from .isolation import Journal, gpu_turn
 from .schedules import Candidate, build_all, rank, remarks
 from .summary import Result
-from .timing import Launcher
+from .timing import Launcher, in_turn
 
 FEWEST_ROUNDS = 6
 SWEEP_ROUNDS = 15
@@ -97,7 +97,10 @@ class Group:
                     self._journal.fail(f"{label} | WRONG: {complaint}")
                 else:
                     ours.append(Entrant(candidate.schedule + remarks(kernel), launch, judge.error(case.outputs)))
-        if ours:
+        if self._settings.dry:
+            for each in ours:
+                self._journal.say(f"{case.name} | {each.name} | error {each.error:.2e}, theirs {judge.peer_error:.2e}")
+        elif ours:
             self._journal.begin(case.name)
             self._race(case, ours, peers, judge.peer_error)
 
@@ -143,6 +146,6 @@ class Group:
 
     def _time(self, sides: Sequence[Launcher], most_rounds: int) -> list[float]:
         start = time.perf_counter()
-        self._backend.time(sides, 1)
+        in_turn(sides, 1)
         affordable = int(self._settings.seconds / (time.perf_counter() - start))
-        return self._backend.time(sides, min(most_rounds, max(FEWEST_ROUNDS, affordable)))
+        return in_turn(sides, min(most_rounds, max(FEWEST_ROUNDS, affordable)))

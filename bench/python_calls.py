@@ -14,6 +14,7 @@ from tilusc import ops
 from tests.support.libtilus import ROOT
 
 from .options import Options
+from .timing import require_gpu
 
 # Few enough that the GPU's queue never fills, which would time the GPU and not the host.
 LAUNCHES, ROUNDS = 500, 15
@@ -36,6 +37,7 @@ def launch(_: Options) -> bool:
 
     from .triton_kernels import touch
 
+    require_gpu()
     x, y = torch.ones(8, device="cuda"), torch.zeros(8, device="cuda")
     add = tilusc.load(ROOT / "examples/vector_add.tls")
     gemm = tilusc.load(ROOT / "examples/gemm_persistent.tls")
@@ -78,6 +80,7 @@ def first_call(_: Options) -> bool:
         os.environ["TRITON_CACHE_DIR"] = f"{folder}/triton"
         from .triton_kernels import persistent_gemm_launcher, touch
 
+        require_gpu()
         size = GEMM_SIZE
         a, c = (torch.randn(size, size, device="cuda", dtype=torch.bfloat16) for _ in range(2))
         x = torch.zeros(8, device="cuda")

@@ -1,6 +1,7 @@
 """Times launches against each other on PyTorch's stream."""
 
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 
 import torch
@@ -9,6 +10,11 @@ FLUSH_BYTES = 256 << 20  # several times any L2 cache
 WARM_UP_SHARE = 0.2  # of the rounds, left out of the medians
 
 Launcher = Callable[[], object]
+
+
+def require_gpu() -> None:
+    if not torch.cuda.is_available():
+        sys.exit("bench: PyTorch finds no GPU to time on; with --dry, an operator's group runs on the simulator")
 
 
 def in_turn(sides: Sequence[Launcher], rounds: int) -> list[float]:
