@@ -97,7 +97,7 @@ def test_the_gpu_chooses_the_code(host, mock_gpu):
     refusal = run(program, status=1, **mock_gpu(80))
     assert "compiled for sm_90, sm_86, sm_90a, sm_100a, but Mock GPU 1 is sm_80" in refusal
     refusal = run(program, status=1, MOCK_CUDA_FAIL="cuModuleLoadDataEx:222", **mock_gpu(120))
-    assert "load the PTX (the driver is for CUDA 13.0" in refusal
+    assert "cannot load the PTX" in refusal and "the driver is for CUDA 13.0" in refusal
 
 
 def test_the_workspace_is_the_callers(host, mock_gpu):
