@@ -224,3 +224,11 @@ def test_only_warnings_about_the_users_own_code_are_shown():
     source = "def halve(script, x):\n    return x * (script.blockIdx.x / 2)"
     with pytest.warns(tilusc.KernelWarning, match="truncates"):
         ops.Gemm(arch="sm_80", source=source, activation=ops.Code("halve")).emit()
+
+
+@pytest.mark.parametrize(("shape", "field"), [((4, 4), ()), (4, (4,))])
+def test_a_field_of_packed_records_is_refused(simulated, shape, field):
+    records, plan = np.ones(shape, [("value", np.float32, field), ("tag", np.uint8)]), ops.Gemm("float32")
+    a, b = records["value"], np.ones((4, 4), np.float32)
+    assert "'a' has a stride that is no whole number of elements" in plan.supports(a, b).reason
+    assert (plan.run(a[:1, :1], b[:1]) == 1).all() and (plan.run(a.copy(), b) == 4).all()

@@ -37,6 +37,31 @@ def test_a_bad_list_is_refused(b, named, message):
         ops.GroupedGemm("float16").arguments([np.ones((8, 8), "f2")] * 2, b, **named)
 
 
+WIDE, OTHER = np.ones((2, 8, 16), "f2")
+LEFT, RIGHT, SQUARE = WIDE[:, :8], WIDE[:, 8:], OTHER[:, :8]
+
+
+@pytest.mark.parametrize(
+    "changes, message",
+    [
+        ({"d": [LEFT, RIGHT]}, None),
+        ({"c": [LEFT, RIGHT], "d": [LEFT, RIGHT]}, None),
+        ({"d": [LEFT, LEFT]}, "in problem 0, argument 'd' is written, so it cannot overlap 'd' of problem 1"),
+        ({"a": [SQUARE, LEFT], "d": [WIDE[:, 4:12], None]}, "cannot overlap 'a' of problem 1"),
+        ({"c": [RIGHT, LEFT], "d": [LEFT, RIGHT]}, "cannot overlap 'c' of problem"),
+        ({"d": [None, np.lib.stride_tricks.as_strided(WIDE, (8, 8), (14, 2))]}, "two elements in one place"),
+        ({"c": [SQUARE, None]}, "in problem 1, beta is 1.0, but there is no 'c'"),
+    ],
+)
+def test_problems_keep_out_of_each_other(changes, message):
+    plan, arguments = ops.GroupedGemm("float16", add_c=True), {"a": [SQUARE] * 2, "b": [SQUARE] * 2} | changes
+    if message is None:
+        assert plan.arguments(**arguments).scalars["groups"] == 2
+    else:
+        with pytest.raises(ArgumentError, match=message):
+            plan.arguments(**arguments)
+
+
 def test_experts(on_device, rng):
     a, b = (
         small_integers(rng, (90, 32), ml_dtypes.float8_e4m3fn),

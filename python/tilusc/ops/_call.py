@@ -104,6 +104,12 @@ def read_view(name: str, tensor: object) -> View:
         raise ArgumentError(f"argument '{name}' cannot be read as a tensor: {error}") from error
     if view is None:
         raise ArgumentError(f"argument '{name}' must be a tensor, but is {tensor!r:.40}")
+    if view.is_numpy and not view.is_contiguous:
+        array: Any = view.owner
+        if any(
+            stride % array.itemsize and extent > 1 for extent, stride in zip(view.shape, array.strides, strict=True)
+        ):
+            raise ArgumentError(f"argument '{name}' has a stride that is no whole number of elements; pass a copy")
     return view
 
 

@@ -2,6 +2,7 @@
 
 import array
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from tilusc import _devices, _library, _staging, dtypes
 from tilusc._arrays import View
 from tilusc.errors import ArgumentError
-from tilusc.ops._call import Call, read_example
+from tilusc.ops._call import Call, Operand, read_example
 from tilusc.ops._engine import Engine, Schedule
 from tilusc.ops._plan import _find_place, _stream_handle
 from tilusc.ops._shapes import Shape
@@ -18,6 +19,7 @@ from tilusc.ops.gemm import _SCALE_BLOCK, Gemm
 _COLUMNS = ["m", "n", "k", "a", "lda", "b", "ldb", "c", "ldc", "d", "ldd", "bias", "scale_a", "scale_b"]
 _VECTOR_BYTES = 16
 _CHOICES = ("schedule", "where")
+_NEIGHBOURS = 4  # with which a tensor is compared, since all slices of a matrix's columns span one another
 
 Tensors = Sequence[Any] | None
 
@@ -79,6 +81,24 @@ class MoeGemm(Gemm):
         if call.given("scale_b", scale_b, self.scales != "none"):
             call.input("scale_b", scale_b, dtypes.float32, of_b, contiguous=True)
         return call.set(groups=groups, m=m, n=n, k=k, alpha=alpha, beta=float(c is not None) if beta is None else beta)
+
+
+def _require_apart(problems: list[Call]) -> None:
+    """Problems run in no set order, so none may write what another uses."""
+    members = [(index, each) for index, problem in enumerate(problems) for each in problem.operands.values()]
+    results, inputs = (deque[tuple[int, Operand]](maxlen=_NEIGHBOURS) for _ in range(2))
+    for member in sorted(members, key=lambda member: member[1].view.address):
+        is_result = member[1].name == "d"
+        pairs = [(result, member) for result in results] + [(member, each) for each in inputs if is_result]
+        for (index, result), (other_index, other) in pairs:
+            try:
+                if index != other_index:
+                    result.require_apart(other, may_be=())
+            except ArgumentError:
+                problem = f"is written, so it cannot overlap '{other.name}' of problem {other_index}"
+                raise ArgumentError(f"in problem {index}, argument 'd' {problem}") from None
+        if member[1].view.bytes:
+            (results if is_result else inputs).append(member)
 
 
 class _Table:
@@ -153,6 +173,8 @@ class GroupedGemm(Gemm):
                 raise ArgumentError(f"argument '{name}' must be a list with an entry for each problem")
         beta = float(c is not None) if beta is None else beta
         problems = [self._problem(i, {name: each[i] for name, each in given.items()}, beta) for i in range(len(a))]
+        if d is not None:
+            _require_apart(problems)
         table, call = _Table(problems), Call()
         if device := table.torch_device():
             table.fill({})
@@ -171,7 +193,7 @@ class GroupedGemm(Gemm):
 
     def _problem(self, index: int, tensors: dict[str, Any], beta: float) -> Call:
         try:
-            if beta and "c" not in tensors:
+            if beta and tensors.get("c") is None:
                 raise ArgumentError(f"beta is {beta}, but there is no 'c'")
             problem = super().arguments(**tensors)
             for each in problem.operands.values():
@@ -181,6 +203,9 @@ class GroupedGemm(Gemm):
                     each.refuse("is not aligned to its elements")
                 if each.name in ("a", "b", "c", "d") and max(*each.shape, problem.scalars["ld" + each.name]) >= 2**31:
                     each.refuse("has a size or a leading dimension that is not an int32")
+            result, is_row_major = problem.operands["d"], self.layouts["d"] == "row"
+            if problem.scalars["ldd"] < result.shape[is_row_major]:
+                result.refuse("is written, so its strides cannot put two elements in one place")
         except ArgumentError as error:
             raise ArgumentError(f"in problem {index}, {error}") from None
         return problem
