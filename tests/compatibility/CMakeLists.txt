@@ -1,5 +1,7 @@
 add_executable(plant_record plant_record.c)
 target_link_libraries(plant_record PRIVATE tilus_libtilus)
+add_executable(operator_record operator_record.c)
+target_link_libraries(operator_record PRIVATE tilus_libtilus)
 
 # The release's program, built against the release's headers and linked with today's library.
 add_executable(program_0_1_0 0.1.0/program.c)

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import ROOT, build_dir
 
-from .freeze import WINNERS
+from .freeze import WEIGHT_FORMATS, WINNERS
 
 RELEASE = Path(__file__).parent / "0.1.0"
 INCLUDES = [ROOT / "runtime/include", ROOT / "libtilus/include"]
@@ -54,6 +54,25 @@ def test_the_winners_are_taken(tilusc, driver, cache, name):
     for rows, threads in (WINNERS | {100: 32}).items():
         tilusc("run", RELEASE / name, *arguments(rows).split())
         assert driver("launch")[-1]["block"][0] == threads
+
+
+def test_an_operators_winner_is_taken(driver, cache):
+    command = build_dir() / "tests/compatibility/operator_record", RELEASE / "operator"
+    record = (RELEASE / "operator/tuning_record.txt").read_text()
+    assert output_of(*command, "") == "{'kernel': 'tiled', 'warps': 1, 'is_wide': False}\n"
+    assert output_of(*command, record) == "{'kernel': 'tiled', 'warps': 4, 'is_wide': True}\n"
+
+
+@pytest.mark.parametrize(("weight_dtype", "group_size", "zero_points"), WEIGHT_FORMATS)
+def test_packed_weights_keep_their_values(weight_dtype, group_size, zero_points):
+    tilusc = pytest.importorskip("tilusc")
+    from tilusc import ops
+
+    with np.load(RELEASE / "packed_weights.npz") as saved:
+        weights, values = ops.PackedWeights(saved[weight_dtype]), saved[f"{weight_dtype} values"]
+    with tilusc.configured(device="sim"):
+        plan = ops.WeightOnlyGemm("float16", weight_dtype, group_size=group_size, zero_points=zero_points)
+        np.testing.assert_array_equal(plan.run(np.eye(values.shape[1], dtype=np.float16), weights), values.T)
 
 
 def test_the_program_runs_on_todays_library():
