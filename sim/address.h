@@ -55,12 +55,16 @@ static inline uint32_t swizzle(uint32_t address, int span) {
 
 /* parallel.c: gives up the attempt unless the warp's cluster may make this access to global memory. */
 void claim_place(const Warp *w, const Step *step, Place place, uint32_t bytes);
+/* progress.c: notes an access to global memory, which is progress if the place is new. */
+void progress_touch(Run *run, const Step *step, Place place);
 
 static inline Place enter_global(const Warp *w, const Step *step, Allocation *allocation, Request request) {
     uint64_t offset = request.address - allocation->address;
     Place place = {.data = allocation->data + offset, .allocation = allocation, .offset = offset};
     if (w->run->attempt)
         claim_place(w, step, place, request.bytes);
+    if (w->run->watch)
+        progress_touch(w->run, step, place);
     return place;
 }
 

@@ -5,6 +5,7 @@
 #include "sim/async.h"
 #include "sim/atomic.h"
 #include "sim/check/check.h"
+#include "sim/effort.h"
 #include "sim/handlers.h"
 #include "sim/im2col.h"
 #include "sim/mbarrier.h"
@@ -48,6 +49,7 @@ static inline void visit_chunks(const Async *op, ChunkVisitor *visit) {
     const SimTensorMap *map = &copy->map;
     int size = element_bytes(map), row_bytes = map->box[0] * size, rows = (int)(box_bytes(map) / row_bytes);
     int64_t first = (int64_t)copy->coordinates[0] * size, end = (int64_t)map->extent[0] * size;
+    op->warp->run->effort += (uint64_t)box_bytes(map) / TMA_CHUNK_BYTES * effort_of_chunk(op->warp->run);
     for (int row = 0; row < rows; row++) {
         uint64_t address;
         bool row_is_inside = row_address(copy, row, &address);

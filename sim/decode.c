@@ -5,15 +5,15 @@
 
 #include "base/map.h"
 #include "sim/check/check.h"
+#include "sim/effort.h"
 #include "sim/handlers.h"
 
-enum { NO_LOOP = -1, NEVER = INT32_MAX, NUM_CLASSES = CLASS_64 + 1 };
+enum { NEVER = INT32_MAX, NUM_CLASSES = CLASS_64 + 1 };
 
-typedef struct Loop {
-    int outer;
-    int head, end; /* its first step, and its jump back */
+/* The steps that leave a trip of the innermost loop, and do not know their targets yet. */
+typedef struct Jumps {
     VEC(int) breaks, continues;
-} Loop;
+} Jumps;
 
 typedef struct Lifetime {
     const Value *value;
@@ -25,11 +25,10 @@ typedef struct Lifetime {
 
 typedef struct Decoder {
     Compiler *c;
+    const Run *run;
     Code *code;
-    bool checks;
-    VEC(Loop) loops;
     int loop;
-    VEC(int) loop_of_step;
+    Jumps jumps;
     Lifetime *lifetimes; /* by value id */
     VEC(Slot) free_slots[NUM_CLASSES];
     Map constants;
@@ -103,8 +102,8 @@ static int here(const Decoder *d) {
 }
 
 static int add_step(Decoder *d, Step step) {
+    step.loop = d->loop;
     VEC_PUSH(d->c, &d->code->steps, step);
-    VEC_PUSH(d->c, &d->loop_of_step, d->loop);
     return here(d) - 1;
 }
 
@@ -136,21 +135,23 @@ static void flatten_if(Decoder *d, const Inst *inst) {
 }
 
 static void flatten_loop(Decoder *d, const Inst *inst) {
-    int index = d->loops.count;
-    VEC_PUSH(d->c, &d->loops, (Loop){.outer = d->loop, .head = here(d)});
-    d->loop = index;
+    Jumps outer_jumps = d->jumps;
+    VEC_PUSH(d->c, &d->code->loops, (Loop){.outer = d->loop, .head = here(d)});
+    d->loop = d->code->loops.count - 1;
+    d->jumps = (Jumps){0};
     flatten_block(d, inst->blocks[0]);
-    if (d->loops.items[index].continues.count > 0)
+    if (d->jumps.continues.count > 0)
         add_meeting_point(d, inst);
-    VEC_EACH (jump, &d->loops.items[index].continues)
+    VEC_EACH (jump, &d->jumps.continues)
         land_here(d, *jump);
     flatten_block(d, inst->blocks[1]);
 
-    Loop *loop = &d->loops.items[index];
+    Loop *loop = &d->code->loops.items[d->loop];
     loop->end = add_jump(d, inst, loop->head);
-    VEC_EACH (jump, &loop->breaks)
+    VEC_EACH (jump, &d->jumps.breaks)
         land_here(d, *jump);
     d->loop = loop->outer;
+    d->jumps = outer_jumps;
 }
 
 static bool names_wgmma_register(const Decoder *d, Value *const *values, int count) {
@@ -161,13 +162,13 @@ static bool names_wgmma_register(const Decoder *d, Value *const *values, int cou
 }
 
 static void flatten_instruction(Decoder *d, const Inst *inst) {
-    if (d->checks && inst->op != THREAD_WGMMA &&
+    if (d->run->options->check && inst->op != THREAD_WGMMA &&
         (names_wgmma_register(d, inst->operands, inst->num_operands) ||
          names_wgmma_register(d, inst->results, inst->num_results)))
         add_step(d, (Step){.run = check_wgmma_registers, .inst = inst});
     if (inst->op == THREAD_LOAD && inst->guard)
         add_step(d, (Step){.run = run_load_fallback, .inst = inst});
-    add_step(d, (Step){.run = handler_for(d, inst), .inst = inst});
+    add_step(d, (Step){.run = handler_for(d, inst), .inst = inst, .effort = (uint16_t)effort_of(d->run, inst)});
 }
 
 static void flatten_block(Decoder *d, const Block *block) {
@@ -179,9 +180,9 @@ static void flatten_block(Decoder *d, const Block *block) {
         else if (inst->op == THREAD_SUBSTITUTE)
             flatten_block(d, inst->blocks[1]);
         else if (inst->op == THREAD_BREAK)
-            VEC_PUSH(d->c, &d->loops.items[d->loop].breaks, add_jump(d, inst, 0));
+            VEC_PUSH(d->c, &d->jumps.breaks, add_jump(d, inst, 0));
         else if (inst->op == THREAD_CONTINUE)
-            VEC_PUSH(d->c, &d->loops.items[d->loop].continues, add_jump(d, inst, 0));
+            VEC_PUSH(d->c, &d->jumps.continues, add_jump(d, inst, 0));
         else if (inst->op == THREAD_EXIT)
             add_jump(d, inst, TARGET_EXIT);
         else
@@ -220,9 +221,10 @@ static void note_mention(Decoder *d, const Value *value, int at) {
     }
     /* A value from outside a loop is needed again by the next iteration. */
     int until = at;
-    for (int loop = d->loop_of_step.items[at]; loop != NO_LOOP && d->loops.items[loop].head > life->born;
-         loop = d->loops.items[loop].outer)
-        until = d->loops.items[loop].end;
+    const Loop *loops = d->code->loops.items;
+    for (int loop = d->code->steps.items[at].loop; loop != NO_LOOP && loops[loop].head > life->born;
+         loop = loops[loop].outer)
+        until = loops[loop].end;
     life->dies = value->kind == VALUE_VARIABLE || life->in_wgmma ? NEVER : max_int(life->dies, until);
 }
 
@@ -234,6 +236,31 @@ static void find_lifetimes(Decoder *d) {
             note_mention(d, step->inst->operands[i], at);
         for (int i = 0; step->run && i < step->inst->num_results; i++)
             note_mention(d, step->inst->results[i], at);
+    }
+}
+
+/* Adds the comparisons that a condition is made of, but for those from outside the loop, which no trip changes. */
+static void add_exits(Decoder *d, Loop *loop, const Value *condition, int depth) {
+    enum { MAX_DEPTH = 6 };
+    const Inst *def = condition && condition->kind == VALUE_RESULT ? condition->def : NULL;
+    if (!def || d->lifetimes[condition->id].born < loop->head || depth > MAX_DEPTH || loop->num_exits == MAX_LOOP_EXITS)
+        return;
+    if (def->op == THREAD_COMPARE && !dtype_is_float(def->type)) {
+        loop->exits[loop->num_exits++] = d->lifetimes[condition->id].born;
+        note_mention(d, def->operands[0], loop->end);
+        note_mention(d, def->operands[1], loop->end);
+    } else if (def->op == THREAD_AND || def->op == THREAD_OR || def->op == THREAD_NOT) {
+        for (int i = 0; i < def->num_operands; i++)
+            add_exits(d, loop, def->operands[i], depth + 1);
+    }
+}
+
+/* Backwards, because a `for` tests its counter last. */
+static void find_exits(Decoder *d) {
+    for (int at = here(d) - 1; at >= 0; at--) {
+        const Step *step = &d->code->steps.items[at];
+        if (step->inst && step->inst->op == THREAD_BREAK)
+            add_exits(d, &d->code->loops.items[step->loop], step->inst->guard, 0);
     }
 }
 
@@ -315,11 +342,12 @@ static void assign_slots(Decoder *d, int num_values) {
 
 void decode_kernel(Run *run) {
     const ThreadKernel *kernel = run->kernel;
-    Decoder d = {.c = run->c, .code = &run->code, .checks = run->options->check, .loop = NO_LOOP};
+    Decoder d = {.c = run->c, .run = run, .code = &run->code, .loop = NO_LOOP};
     d.lifetimes = NEW_ARRAY(d.c, Lifetime, kernel->num_values);
     mark_wgmma_registers(&d, &kernel->body);
     flatten_block(&d, &kernel->body);
     add_jump(&d, NULL, TARGET_EXIT);
     find_lifetimes(&d);
+    find_exits(&d);
     assign_slots(&d, kernel->num_values);
 }

@@ -4,6 +4,7 @@
 #include "sim/check/check.h"
 #include "sim/handlers.h"
 #include "sim/mbarrier.h"
+#include "sim/progress.h"
 #include "sim/report.h"
 #include "sim/schedule.h"
 
@@ -50,7 +51,7 @@ Lanes run_try_cancel(Warp *w, const Step *step, Lanes active) {
         if (random_below(&w->cta->cluster->random, REFUSAL_ODDS) != 0 && cancel_cluster(run, &id)) {
             block_index(run, id, 0, response);
             response[VERDICT_WORD] = GRANTED;
-            run->steps_at_restart = run->steps; /* as when a block finishes */
+            progress_note(run);
         }
         for (int rank = 0; rank < (step->inst->index ? run->ctas_per_cluster : 1); rank++)
             send_response(w, step, lane, response, rank);

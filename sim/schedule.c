@@ -9,6 +9,7 @@
 #include "sim/cost/meter.h"
 #include "sim/decode.h"
 #include "sim/parallel.h"
+#include "sim/progress.h"
 #include "sim/stall.h"
 #include "sim/tensor_pipe.h"
 #include "sim/warp.h"
@@ -191,8 +192,9 @@ static bool run_round(Run *run, Cluster *cluster) {
 static bool run_slice(Scheduler *s, Cluster *cluster) {
     Run *run = s->run;
     uint64_t end = run->steps + (run->options->seed ? random_below(&s->random, SEEDED_TURN_STEPS) : SLICE_STEPS);
+    uint64_t end_effort = run->effort + REVIEW_EFFORT / 2 / run->resident.count;
     bool progressed = false;
-    while (cluster->live_ctas > 0 && run->steps <= end && run_round(run, cluster))
+    while (cluster->live_ctas > 0 && run->steps <= end && run->effort <= end_effort && run_round(run, cluster))
         progressed = true;
     return progressed;
 }
@@ -225,10 +227,11 @@ void schedule_clusters(Run *run, ClusterRange range) {
     while (s.next < s.end || run->resident.count > 0) {
         if (run->attempt)
             leave_failed_attempt(run);
-        bool started = start_cluster(&s);
-        while (run->options->seed && start_cluster(&s))
+        Pace pace = progress_review(run);
+        bool started = (pace != PACE_SLOW || run->options->seed) && start_cluster(&s);
+        while ((pace == PACE_STUCK || run->options->seed) && start_cluster(&s))
             continue;
-        if (!run_resident(&s) && !started)
+        if (!run_resident(&s) && !started && !start_cluster(&s))
             fail_deadlock(run, s.end - s.next);
     }
     run->scheduler = NULL;

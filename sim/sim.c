@@ -26,8 +26,6 @@ Simulator *sim_new(const SimOptions *options) {
         sim->options = *options;
     if (sim->options.sm_count <= 0)
         sim->options.sm_count = SIM_DEFAULT_SM_COUNT;
-    if (sim->options.step_limit == 0)
-        sim->options.step_limit = SIM_DEFAULT_STEP_LIMIT;
     return sim;
 }
 

@@ -24,7 +24,7 @@ typedef struct SimOptions {
     bool count_costs;    /* for sim_costs */
     int sm_count;        /* with occupancy, it bounds how many blocks are resident together */
     int threads;         /* of the host, for independent blocks; 0 is one a core. No result or report depends on it. */
-    uint64_t step_limit; /* a loop counts as endless after this many warp instructions with no block finishing */
+    uint64_t step_limit; /* warp instructions with no progress, after which a loop is endless; see progress.c */
     /* Unless `num_blocks` is 0, only that many blocks from `first_block` on are run, with the rest of their clusters.
      * Blocks are numbered with x fastest. */
     uint64_t first_block, num_blocks;

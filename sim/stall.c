@@ -184,9 +184,3 @@ void fail_deadlock(Run *run, uint64_t unstarted) {
                unstarted * run->ctas_per_cluster);
     compiler_fail(c, FAILURE_SCRIPT);
 }
-
-void fail_endless_loop(const Warp *w, const Step *jump) {
-    fault(w, jump, WHOLE_WARP,
-          "this loop seems endless: no block has finished in %" PRIu64 " warp instructions, the simulator's step limit",
-          w->run->options->step_limit);
-}

@@ -40,22 +40,32 @@ typedef struct Async Async;
 /* Runs a step in the `active` lanes, never none. Returns those that must wait, for which it is called again later. */
 typedef Lanes Handler(Warp *w, const Step *step, Lanes active);
 
-enum { MIN_STEP_OPERANDS = 4, TARGET_EXIT = -1 };
+enum { MIN_STEP_OPERANDS = 4, TARGET_EXIT = -1, NO_LOOP = -1, MAX_LOOP_EXITS = 4 };
 
 /* An instruction with its registers resolved, or a jump. */
 struct Step {
     Handler *run; /* NULL for a jump */
     Slot guard;
+    int loop;             /* the innermost around it, or NO_LOOP */
     const Slot *operands; /* at least MIN_STEP_OPERANDS; absent ones are zero */
     const Slot *results;
     const Inst *inst;
-    int target;  /* of a jump */
-    bool unless; /* the jump is taken where the guard fails */
+    int target;      /* of a jump */
+    uint16_t effort; /* see effort.h */
+    bool unless;     /* the jump is taken where the guard fails */
 };
+
+typedef struct Loop {
+    int outer;
+    int head, end; /* its first step, and its jump back */
+    /* The steps of integer comparisons that it ends on. Their operands last until the jump back. */
+    int exits[MAX_LOOP_EXITS], num_exits;
+} Loop;
 
 /* A kernel as a flat program. */
 typedef struct Code {
     VEC(Step) steps;
+    VEC(Loop) loops;
     VEC(Row) constants;
     int num_rows;
 } Code;
@@ -106,7 +116,8 @@ struct Warp {
     AsyncQueue queues[NUM_QUEUES]; /* a warp group's wgmma queue is its first warp's */
     int registers;                 /* per thread, under setmaxnreg */
     struct WarpCheck *check;
-    Poll *poll; /* only while other threads run other clusters */
+    Poll *poll;          /* only while other threads run other clusters */
+    struct Trips *trips; /* by loop; NULL until it repeats one under the watch */
 };
 
 typedef struct NamedBarrier {
@@ -168,8 +179,9 @@ struct Run {
     int64_t capacity; /* the clusters that can be resident together */
 
     VEC(Cluster *) resident;
-    uint64_t steps;            /* run so far, by all warps */
-    uint64_t steps_at_restart; /* when a block last finished */
+    uint64_t steps, effort; /* so far, of all warps */
+    uint64_t steps_at_progress, effort_at_progress;
+    struct Watch *watch; /* NULL until the launch has gone long with no progress */
     Cluster *running;
     struct Scheduler *scheduler;
     struct PipeOp *spare_pipe_ops;

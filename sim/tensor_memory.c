@@ -26,6 +26,7 @@ TmemArea tmem_locate(const Warp *w, const Step *step, Cta *cta, uint32_t address
     if (first + columns > owner->tmem.columns)
         fault(w, step, WHOLE_WARP, "%s out of bounds: columns %d..%d of %s, which has %d", operation, first,
               first + columns - 1, owner->tmem.name, owner->tmem.columns);
+    w->run->effort += (uint64_t)lanes * columns;
     return area;
 }
 

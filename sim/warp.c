@@ -8,9 +8,11 @@
 #include "sim/barrier.h"
 #include "sim/bulk.h"
 #include "sim/check/check.h"
-#include "sim/stall.h"
+#include "sim/progress.h"
 #include "sim/tensor_memory.h"
 #include "sim/tensor_pipe.h"
+
+enum { TURN_EFFORT = REVIEW_EFFORT / 256 }; /* so that all resident warps have a turn between two reviews */
 
 void warp_start(Warp *w) {
     const Run *run = w->run;
@@ -67,7 +69,7 @@ static void finish_block(Run *run, Cta *cta) {
         check_block_exit(cta);
     bulk_drop_loads(cta);
     cta->cluster->live_ctas--;
-    run->steps_at_restart = run->steps;
+    progress_note(run);
 }
 
 static void exit_lanes(Warp *w, Lanes lanes) {
@@ -90,13 +92,15 @@ static void split_at_jump(Warp *w, int pc, Lanes lanes, Lanes taken, bool time_i
         return;
     }
     bool yields = step->target <= pc && time_is_up;
-    if (yields && run->steps - run->steps_at_restart > run->options->step_limit)
-        fail_endless_loop(w, step);
     park(w, step->target, taken, yields ? PAUSE_YIELD : PAUSE_NONE);
 }
 
+typedef struct Deadline {
+    uint64_t steps, effort;
+} Deadline;
+
 /* Runs until the lanes wait, or come to a jump at which another strand might be the one to go on. */
-static void run_strand(Warp *w, int pc, Lanes lanes, uint64_t deadline) {
+static void run_strand(Warp *w, int pc, Lanes lanes, Deadline deadline) {
     Run *run = w->run;
     const Step *steps = run->code.steps.items;
     for (;;) {
@@ -112,10 +116,15 @@ static void run_strand(Warp *w, int pc, Lanes lanes, uint64_t deadline) {
                     return;
             }
             run->steps++;
+            run->effort += active ? step->effort : 1;
             pc++;
             continue;
         }
-        bool time_is_up = ++run->steps > deadline;
+        run->steps++;
+        run->effort++;
+        if (run->watch && active && step->target != TARGET_EXIT && step->target <= pc)
+            progress_repeat(w, step, active);
+        bool time_is_up = run->steps > deadline.steps || run->effort > deadline.effort;
         bool stays_together = active == 0 || (active == lanes && step->target != TARGET_EXIT);
         if (w->num_strands > 0 || !stays_together || time_is_up) {
             split_at_jump(w, pc, lanes, active, time_is_up);
@@ -126,7 +135,7 @@ static void run_strand(Warp *w, int pc, Lanes lanes, uint64_t deadline) {
 }
 
 void warp_take_turn(Warp *w, int steps) {
-    uint64_t deadline = w->run->steps + (uint64_t)steps;
+    Deadline deadline = {w->run->steps + (uint64_t)steps, w->run->watch ? w->run->effort + TURN_EFFORT : UINT64_MAX};
     for (int i = 0; i < w->num_strands; i++)
         w->strands[i].paused = false;
     for (Strand strand; take_earliest(w, &strand);)

@@ -94,7 +94,9 @@ typedef struct tilus_simulator_options {
     /* Receives what kernels print. NULL drops it. */
     void (*on_print)(void *user, const char *text, size_t length);
     void *user;
-    uint64_t step_limit; /* warp instructions with no block finishing, after which a loop is endless */
+    /* A loop is endless after this many warp instructions in which no block finishes and no new global memory is
+     * touched. The default is 400 million, and unlike a chosen limit is not waited for if no loop nears its end. */
+    uint64_t step_limit;
     /* Runs only the clusters that hold these blocks of each grid, counted with x fastest. A count of 0 runs all.
      */
     uint64_t first_block, num_blocks;

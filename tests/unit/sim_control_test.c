@@ -79,7 +79,7 @@ static void test_polling_starves_nobody(uint64_t seed) {
 static void test_endless_loop_ends(void) {
     Fixture *f = fixture_new((Shape){.threads = 64}, (SimOptions){.step_limit = 50000});
     spin_until_set(f, add_buffer(f, "flag", 4).pointer);
-    expect_fault(f, 100, "no block has finished in 50000 warp instructions");
+    expect_fault(f, 100, "has passed the simulator's step limit of 50000 warp instructions");
 }
 
 /* The blocks pass a semaphore from the last to the first, so all must be resident. One SM holds two of them. */
