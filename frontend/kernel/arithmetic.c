@@ -180,18 +180,30 @@ static Node *compare_mixed(TileBuilder *b, ArithOp op, Node *x, Node *y, bool x_
     return tile_select(b, is_huge, tile_int(b, DTYPE_BOOL, holds_if_huge), tile_binary(b, op, x, y));
 }
 
-/* Likewise, with the uint64 in `x`: it is divided by the magnitude of `y`, and the sign is put back. */
-static Node *divide_mixed(TileBuilder *b, ArithOp op, Node *x, Node *y) {
-    Node *zero = tile_int(b, DTYPE_I64, 0), *dividend = tile_cast(b, x, DTYPE_U64);
-    Node *is_negative = tile_binary(b, ARITH_LT, y, zero);
-    Node *magnitude = tile_cast(b, tile_select(b, is_negative, tile_unary(b, ARITH_NEG, y), y), DTYPE_U64);
-    Node *rest = tile_cast(b, tile_binary(b, ARITH_MOD, dividend, magnitude), DTYPE_I64);
+/* Likewise: the magnitudes are divided, and the sign is put back. */
+static Node *divide_mixed(TileBuilder *b, ArithOp op, Node *x, Node *y, bool x_is_unsigned) {
+    Node *zero = tile_int(b, DTYPE_I64, 0), *with_sign = x_is_unsigned ? y : x;
+    Node *is_negative = tile_binary(b, ARITH_LT, with_sign, zero);
+    Node *magnitude = tile_select(b, is_negative, tile_unary(b, ARITH_NEG, with_sign), with_sign);
+    Node *dividend = tile_cast(b, x_is_unsigned ? x : magnitude, DTYPE_U64);
+    Node *divisor = tile_cast(b, x_is_unsigned ? magnitude : y, DTYPE_U64);
+    Node *rest = tile_cast(b, tile_binary(b, ARITH_MOD, dividend, divisor), DTYPE_I64);
     Node *rounds_down = tile_binary(b, ARITH_AND, is_negative, tile_binary(b, ARITH_NE, rest, zero));
     if (op == ARITH_MOD)
-        return tile_select(b, rounds_down, tile_binary(b, ARITH_ADD, rest, y), rest);
-    Node *quotient = tile_cast(b, tile_binary(b, ARITH_DIV, dividend, magnitude), DTYPE_I64);
+        return tile_select(b, rounds_down, tile_binary(b, x_is_unsigned ? ARITH_ADD : ARITH_SUB, y, rest), rest);
+    Node *quotient = tile_cast(b, tile_binary(b, ARITH_DIV, dividend, divisor), DTYPE_I64);
     quotient = tile_select(b, is_negative, tile_unary(b, ARITH_NEG, quotient), quotient);
     return op == ARITH_DIV ? quotient : tile_binary(b, ARITH_SUB, quotient, tile_cast(b, rounds_down, DTYPE_I64));
+}
+
+/* The IR's count is a uint32, which a wider one must not wrap into. */
+static Node *shift_count(Evaluator *ev, Value count) {
+    enum { WIDEST_BITS = 64 };
+    if (dtype_bits(type_of_operand(ev, count).dtype) < WIDEST_BITS)
+        return to_node(ev, count, DTYPE_U32);
+    Node *wide = to_node(ev, count, DTYPE_U64);
+    TileBuilder *b = builder(ev);
+    return tile_cast(b, tile_binary(b, ARITH_MIN, wide, tile_int(b, DTYPE_U64, WIDEST_BITS)), DTYPE_U32);
 }
 
 Value apply_arith(Evaluator *ev, ArithOp op, const char *name, Value left, Value right, bool approx) {
@@ -205,7 +217,7 @@ Value apply_arith(Evaluator *ev, ArithOp op, const char *name, Value left, Value
     if (is_shift(op) && is_integer(right) && right.integer < 0)
         throw_error(ev, "ValueError", "a shift count cannot be negative");
     Node *x = operand_node(ev, op, left, right, dtype);
-    Node *y = is_shift(op) ? to_node(ev, right, DTYPE_U32) : operand_node(ev, op, right, left, dtype);
+    Node *y = is_shift(op) ? shift_count(ev, right) : operand_node(ev, op, right, left, dtype);
     bool is_mixed = dtype == DTYPE_I64 && (is_uint64(ev, left) || is_uint64(ev, right));
     if (is_mixed && (op == ARITH_MIN || op == ARITH_MAX)) {
         Node *takes_x = compare_mixed(builder(ev), op == ARITH_MIN ? ARITH_LT : ARITH_GT, x, y, is_uint64(ev, left));
@@ -213,8 +225,8 @@ Value apply_arith(Evaluator *ev, ArithOp op, const char *name, Value left, Value
     }
     if (is_mixed && arith_yields_boolean(op))
         return result_of(ev, compare_mixed(builder(ev), op, x, y, is_uint64(ev, left)), left, right);
-    if (is_mixed && divides && is_uint64(ev, left))
-        return result_of(ev, divide_mixed(builder(ev), op, x, y), left, right);
+    if (is_mixed && divides)
+        return result_of(ev, divide_mixed(builder(ev), op, x, y, is_uint64(ev, left)), left, right);
     Node *result = arith_node(ev, op, x, y, approx);
     if (is_bitwise(op) && result->type.kind == TYPE_SCALAR)
         result = tile_cast(builder(ev), result, storage_dtype(type_of_operand(ev, left)));

@@ -32,6 +32,25 @@ static const LaunchExpr *choose(Compiler *c, const LaunchExpr *test, const Launc
     return launch_expr(c, LAUNCH_SELECT, 0, test, x, y);
 }
 
+static const LaunchExpr *shift_in_zeros(Compiler *c, const LaunchExpr *x, const LaunchExpr *count) {
+    const LaunchExpr *shorter = launch_binary(c, LAUNCH_SUB, count, launch_constant(c, 1));
+    const LaunchExpr *kept = launch_binary(c, LAUNCH_SHR, launch_constant(c, INT64_MAX), shorter);
+    return choose(c, count, launch_binary(c, LAUNCH_AND, launch_binary(c, LAUNCH_SHR, x, count), kept), x);
+}
+
+/* The launcher divides only with signs. Twice the quotient of half of `x` is right, or one too small. */
+static const LaunchExpr *divide_uint64(Compiler *c, ArithOp op, const LaunchExpr *x, const LaunchExpr *y) {
+    const LaunchExpr *zero = launch_constant(c, 0), *one = launch_constant(c, 1);
+    const LaunchExpr *half = launch_binary(c, LAUNCH_DIV, shift_in_zeros(c, x, one), y);
+    const LaunchExpr *quotient =
+        choose(c, launch_binary(c, LAUNCH_LT, y, zero), zero, launch_binary(c, LAUNCH_SHL, half, one));
+    const LaunchExpr *rest = launch_binary(c, LAUNCH_SUB, x, launch_binary(c, LAUNCH_MUL, quotient, y));
+    const LaunchExpr *is_right = less(c, DTYPE_U64, rest, y);
+    if (op == ARITH_MOD)
+        return choose(c, is_right, rest, launch_binary(c, LAUNCH_SUB, rest, y));
+    return choose(c, is_right, quotient, launch_binary(c, LAUNCH_ADD, quotient, one));
+}
+
 /* The result before it wraps to its dtype, or NULL. */
 static const LaunchExpr *arith_value(Compiler *c, const Node *node, const LaunchExpr *const *in) {
     static const LaunchOp direct[NUM_ARITH_OPS] = {
@@ -42,7 +61,12 @@ static const LaunchExpr *arith_value(Compiler *c, const Node *node, const Launch
     };
     Dtype dtype = node->operands[0]->type.dtype;
     const LaunchExpr *zero = launch_constant(c, 0);
-    switch (node->arith.op) {
+    ArithOp op = node->arith.op;
+    if (dtype == DTYPE_U64 && (op == ARITH_DIV || op == ARITH_FLOOR_DIV || op == ARITH_MOD))
+        return divide_uint64(c, op, in[0], in[1]);
+    if (dtype == DTYPE_U64 && op == ARITH_SHR)
+        return shift_in_zeros(c, in[0], in[1]);
+    switch (op) {
     case ARITH_NEG:
         return launch_binary(c, LAUNCH_SUB, zero, in[0]);
     case ARITH_ABS:
@@ -69,7 +93,7 @@ static const LaunchExpr *arith_value(Compiler *c, const Node *node, const Launch
     case ARITH_BITCAST:
         return in[0];
     default:
-        return direct[node->arith.op] ? launch_binary(c, direct[node->arith.op], in[0], in[1]) : NULL;
+        return direct[op] ? launch_binary(c, direct[op], in[0], in[1]) : NULL;
     }
 }
 
