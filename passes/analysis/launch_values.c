@@ -1,6 +1,7 @@
 #include "passes/analysis/launch_values.h"
 
 #include "base/diagnostic.h"
+#include "base/integer.h"
 
 enum { WORKSPACE_ALIGNMENT = 128 };
 
@@ -106,19 +107,52 @@ static bool compares_floats(const Node *node) {
     return (dtype == DTYPE_F32 || dtype == DTYPE_F64) && is_comparison(node->arith.op);
 }
 
-/* Floats other than NaN are ordered as their bits are when read as a sign and a magnitude. Only parameters and
- * constants have bits that the launcher knows; for others this returns NULL. */
+/* `op` is TRUNC, FLOOR or CEIL. A carry out of the mantissa raises the exponent, as it should. */
+static const LaunchExpr *whole_float(Compiler *c, ArithOp op, Dtype dtype, const LaunchExpr *bits) {
+    int mantissa_bits = dtype_table[dtype].mantissa_bits;
+    const LaunchExpr *one = launch_constant(c, (int64_t)constant_from_double(dtype, 1).bits);
+    const LaunchExpr *all_but_sign = launch_constant(c, (int64_t)low_bits(dtype_bits(dtype) - 1));
+    const LaunchExpr *magnitude = launch_binary(c, LAUNCH_AND, bits, all_but_sign);
+    const LaunchExpr *is_small = launch_binary(c, LAUNCH_LT, magnitude, one);
+    const LaunchExpr *exponent =
+        launch_binary(c, LAUNCH_SHR, launch_binary(c, LAUNCH_SUB, magnitude, one), launch_constant(c, mantissa_bits));
+    const LaunchExpr *below_one =
+        launch_binary(c, LAUNCH_SHR, launch_constant(c, (int64_t)low_bits(mantissa_bits)), exponent);
+    const LaunchExpr *fraction = choose(c, is_small, magnitude, launch_binary(c, LAUNCH_AND, bits, below_one));
+    const LaunchExpr *truncated = launch_binary(c, LAUNCH_SUB, bits, fraction);
+    if (op == ARITH_TRUNC)
+        return truncated;
+    const LaunchExpr *step = choose(c, is_small, one, launch_binary(c, LAUNCH_ADD, below_one, launch_constant(c, 1)));
+    const LaunchExpr *outwards = choose(c, fraction, launch_binary(c, LAUNCH_ADD, truncated, step), truncated);
+    const LaunchExpr *is_positive = launch_binary(c, LAUNCH_EQ, bits, magnitude);
+    return op == ARITH_CEIL ? choose(c, is_positive, outwards, truncated) : choose(c, is_positive, truncated, outwards);
+}
+
+/* NULL unless it is a constant, a parameter, or a parameter made whole. */
+static const LaunchExpr *float_bits(Compiler *c, const Node *node) {
+    if (node->op == TILE_CONSTANT)
+        return launch_constant(c, (int64_t)node->bits);
+    if (node->op == TILE_PARAMETER)
+        return launch_leaf(c, LAUNCH_ARGUMENT, node->index);
+    if (node->op != TILE_ARITH || node->operands[0]->op != TILE_PARAMETER)
+        return NULL;
+    ArithOp op = node->arith.op;
+    if (op != ARITH_TRUNC && op != ARITH_FLOOR && op != ARITH_CEIL)
+        return NULL;
+    return whole_float(c, op, node->type.dtype, launch_leaf(c, LAUNCH_ARGUMENT, node->operands[0]->index));
+}
+
+/* Floats other than NaN are ordered as their bits are when read as a sign and a magnitude. NULL if the launcher does
+ * not know those of both sides. */
 static const LaunchExpr *float_comparison(Compiler *c, const Node *node) {
     bool is_wide = node->operands[0]->type.dtype == DTYPE_F64;
     const LaunchExpr *all_but_sign = launch_constant(c, is_wide ? INT64_MAX : INT32_MAX);
     const LaunchExpr *infinity = launch_constant(c, is_wide ? 0x7FF0000000000000 : 0x7F800000);
     const LaunchExpr *zero = launch_constant(c, 0), *has_nan = zero, *ranks[3] = {NULL};
     for (int i = 0; i < 2; i++) {
-        const Node *side = node->operands[i];
-        if (side->op != TILE_PARAMETER && side->op != TILE_CONSTANT)
+        const LaunchExpr *bits = float_bits(c, node->operands[i]);
+        if (!bits)
             return NULL;
-        const LaunchExpr *bits = side->op == TILE_PARAMETER ? launch_leaf(c, LAUNCH_ARGUMENT, side->index)
-                                                            : launch_constant(c, (int64_t)side->bits);
         const LaunchExpr *magnitude = launch_binary(c, LAUNCH_AND, bits, all_but_sign);
         const LaunchExpr *negated = launch_binary(c, LAUNCH_SUB, zero, magnitude);
         ranks[i] = choose(c, launch_binary(c, LAUNCH_EQ, bits, magnitude), magnitude, negated);

@@ -43,16 +43,41 @@ def test_no_rule_is_left_to_the_simulator(name):
     ids=str,
 )
 def test_a_launch_of_gemm_is_refused(tmp_path, changes, refusal):
+    launch = exported_gemm(tmp_path, ops.Gemm("float32", arch="sm_90a"))
+    launch(changes, refusal)
+
+
+def test_an_int32_result_takes_only_whole_factors(tmp_path):
+    launch = exported_gemm(tmp_path, ops.Gemm("int8", add_c=True, arch="sm_90a"))
+    for name in ("alpha", "beta"):
+        for factor in (3, 0, -(2**31), 2**31 - 1):
+            launch({name: factor}, None)
+        for factor in (0.5, -2.25, 2**31 - 1.5, 2**31, -(2**31) - 1, "nan", "inf"):
+            launch({name: factor}, f"'{name}': for a result of int32 it must be an int32")
+
+
+@pytest.mark.parametrize("plan", [ops.MoeGemm, ops.GroupedGemm])
+def test_so_do_the_grouped_products(plan):
+    assert plan("int8", arch="sm_90a").emit("manifest").count(b"it must be an int32") >= 2
+
+
+def exported_gemm(folder, plan):
+    """A function that launches the plan's cubin on 8 x 8 matrices, and expects a refusal or None."""
     mock = build_dir().resolve() / "tests/cli/mock"
     if not (mock / "libcuda.so.1").exists():
         pytest.skip("there is no cuda.h")
-    (tmp_path / "gemm.cubin").write_bytes(ops.Gemm("float32", arch="sm_90a").emit("cubin"))
-    np.save(tmp_path / "x.npy", np.zeros((8, 8), np.float32))
+    (folder / "gemm.cubin").write_bytes(plan.emit("cubin"))
+    np.save(folder / "x.npy", np.zeros((8, 8), np.float32))
     arguments = {"batch": 1, "alpha": 1, "beta": 0} | dict.fromkeys(["m", "n", "k", "lda", "ldb", "ldc", "ldd"], 8)
     arguments |= {f"stride_{name}": 0 for name in "abcd"}
-    arguments |= dict.fromkeys([*"abcd", "bias", "scale_a", "scale_b"], "x.npy") | changes
-    command = [build_dir().resolve() / "tilusc", "run", "gemm.cubin", *(f"{k}={v}" for k, v in arguments.items())]
-    result = subprocess.run(
-        command, cwd=tmp_path, env={"LD_LIBRARY_PATH": str(mock)}, capture_output=True, text=True, timeout=60
-    )
-    assert (result.returncode == 0) if refusal is None else (refusal in result.stderr), result.stderr
+    arguments |= dict.fromkeys([*"abcd", "bias", "scale_a", "scale_b"], "x.npy")
+
+    def launch(changes, refusal):
+        words = [f"{name}={value}" for name, value in (arguments | changes).items()]
+        command = [build_dir().resolve() / "tilusc", "run", "gemm.cubin", *words]
+        result = subprocess.run(
+            command, cwd=folder, env={"LD_LIBRARY_PATH": str(mock)}, capture_output=True, text=True, timeout=60
+        )
+        assert (result.returncode == 0) if refusal is None else (refusal in result.stderr), result.stderr
+
+    return launch
