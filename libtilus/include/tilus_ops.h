@@ -85,7 +85,8 @@ TILUS_API tilus_status tilus_operator_prepare(tilus_operator *op, const tilus_ar
 TILUS_API tilus_status tilus_operator_supports(tilus_operator *op, const tilus_argument *arguments, size_t count,
                                                tilus_error **error);
 /* As tilus_module_launch. The choice is remembered, so a call like an earlier one only adds a look-up. Unless `options`
- * give a workspace or `workspaces`, the operator keeps its own for each stream and graph. */
+ * give a workspace or `workspaces`, the operator keeps its own for each stream and graph. It alone compares addresses:
+ * a result that overlaps another operand is a TILUS_ERROR_ARGUMENT, unless the operator works in place on that one. */
 TILUS_API tilus_status tilus_operator_launch(tilus_operator *op, const tilus_argument *arguments, size_t count,
                                              const tilus_launch_options *options, tilus_error **error);
 

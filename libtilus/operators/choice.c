@@ -17,7 +17,7 @@ typedef struct CallKey {
 typedef struct Remembering {
     Memo *memo;
     const CallKey *key;
-    Choice choice;
+    const Choice *choice;
 } Remembering;
 
 /* Returns false for arguments that no choice was ever made for. */
@@ -66,11 +66,11 @@ static bool recall(Memo *memo, const CallKey *key, Choice *out, uint64_t *age) {
 
 static void store_choice(Compiler *c, void *data) {
     const Remembering *job = data;
-    map_store(c, &job->memo->choices, job->key->words, job->key->bytes, COPY_ARRAY(c, Choice, &job->choice, 1));
+    map_store(c, &job->memo->choices, job->key->words, job->key->bytes, COPY_ARRAY(c, Choice, job->choice, 1));
 }
 
 /* A choice that there is no memory for is only made again. */
-static void remember(Memo *memo, const CallKey *key, Choice choice, uint64_t age) {
+static void remember(Memo *memo, const CallKey *key, const Choice *choice, uint64_t age) {
     pthread_mutex_lock(&memo->lock);
     if (memo->choices.count >= MAX_REMEMBERED_CALLS)
         empty(memo);
@@ -133,6 +133,8 @@ static tilus_status choose_anew(tilus_operator *op, const tilus_argument *argume
     if (status == TILUS_OK)
         status = choose_first(op, &ranking, op->device, out, error);
     if (status == TILUS_OK)
+        status = operands_measure(out->footprints, &op->operands, op->signature->manifest, ranking.values, error);
+    if (status == TILUS_OK)
         context_log(op->context, TILUS_LOG_INFO, "%s chose %s", op->options.kernel, out->schedule);
     free(ranking.schedules);
     return status;
@@ -147,7 +149,7 @@ static tilus_status choose(tilus_operator *op, const tilus_argument *arguments, 
         return TILUS_OK;
     TRY(choose_anew(op, arguments, count, out, error));
     if (has_key)
-        remember(&op->memo, &key, *out, age);
+        remember(&op->memo, &key, out, age);
     return TILUS_OK;
 }
 
@@ -203,5 +205,6 @@ tilus_status tilus_operator_launch(tilus_operator *op, const tilus_argument *arg
         how.workspaces = op->workspaces;
     Choice choice;
     TRY(choose(op, arguments, count, &choice, error));
+    TRY(operands_check_apart(choice.footprints, &op->operands, op->signature->manifest, arguments, count, error));
     return tilus_module_launch(choice.module, arguments, count, &how, error);
 }

@@ -3,6 +3,7 @@
 
 #include "libtilus/context.h"
 #include "libtilus/include/tilus_ops.h"
+#include "libtilus/operators/operands.h"
 #include "libtilus/sources.h"
 #include "runtime/module.h"
 
@@ -32,6 +33,7 @@ typedef struct Rankings {
 typedef struct Choice {
     const char *schedule;
     const tilus_module *module; /* NULL without a device */
+    Footprint footprints[MAX_OPERANDS];
 } Choice;
 
 /* The choices that were made for earlier calls. */
@@ -56,6 +58,7 @@ struct tilus_operator {
     tilus_module *signature; /* has the parameters, and no launch */
     const char **pointer_dtypes;
     int64_t *size_steps; /* a power of two for each parameter */
+    Operands operands;
     Schedules listed;
     Text identity; /* of all that tuning depends on, for the cache */
 
@@ -101,7 +104,7 @@ tilus_status schedule_kernel(tilus_operator *op, Schedule *schedule, tilus_kerne
 
 /* oracle.c. These take the lock. */
 
-/* Sets the signature, its dtypes and steps, the listed schedules and the identity. */
+/* Sets the signature, its dtypes, steps and operands, the listed schedules and the identity. */
 tilus_status oracle_describe(tilus_operator *op, tilus_error **error);
 /* Sets only the schedules of `out`, which has none yet. */
 tilus_status oracle_rank(tilus_operator *op, const int64_t *values, int limit, Ranking *out, tilus_error **error);

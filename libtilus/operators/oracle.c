@@ -105,14 +105,30 @@ static void keep_description(Compiler *c, void *data) {
     text_append_bytes(&op->identity, question->identity.bytes, question->identity.length);
 }
 
-static void ask_about_parameters(Compiler *c, Question *question) {
+static void ask_with_names(Compiler *c, Question *question, const char *function) {
     const tilus_operator *op = question->op;
     Text names = {.c = c};
     const tilus_parameter *parameter;
     for (size_t i = 0; (parameter = tilus_operator_parameter(op, i)); i++)
         text_printf(&names, "'%s', ", parameter->name);
     Definition argument = {"names", format_string(c, "[%s]", text_string(&names))};
-    question->answer = script_ask(op->oracle.script, &op->model, "describe_parameters", &argument, 1);
+    question->answer = script_ask(op->oracle.script, &op->model, function, &argument, 1);
+}
+
+static void ask_about_parameters(Compiler *c, Question *question) {
+    ask_with_names(c, question, "describe_parameters");
+}
+
+static void ask_about_operands(Compiler *c, Question *question) {
+    ask_with_names(c, question, "describe_operands");
+}
+
+static void keep_operands(Compiler *c, void *data) {
+    const Question *question = data;
+    VEC_EACH (line, &question->answer) {
+        Operand operand = operand_parse(c, *line);
+        VEC_PUSH(c, &question->op->operands, operand);
+    }
 }
 
 static void keep_parameters(Compiler *c, void *data) {
@@ -132,6 +148,7 @@ tilus_status oracle_describe(tilus_operator *op, tilus_error **error) {
     TRY(consult(&question, error));
     TRY(module_create(&op->signature, NULL, question.manifest.bytes, question.manifest.length, NULL, 0, error));
     TRY(consult(&(Question){.op = op, .ask = ask_about_parameters, .keep = keep_parameters}, error));
+    TRY(consult(&(Question){.op = op, .ask = ask_about_operands, .keep = keep_operands}, error));
     forget(&op->oracle); /* many operators are made only to check their settings */
     return TILUS_OK;
 }
