@@ -21,11 +21,16 @@ typedef struct CudaDevice {
     /* What the maps of empty tensors point at: zeros for loads, and after them a sink for stores. */
     uint64_t stand_ins;
     char name[128];
+    pthread_mutex_t lock; /* guards `kept` */
+    struct CudaModule *kept;
 } CudaDevice;
 
 typedef struct CudaModule {
     CuModule handle;
     void *cubin; /* an aligned copy */
+    size_t cubin_size;
+    bool is_kept;
+    struct CudaModule *next; /* among the kept ones that have no owner */
     CuFunction functions[];
 } CudaModule;
 
@@ -190,6 +195,7 @@ static tilus_status load_code(const CudaDevice *cuda, CudaModule *module, const 
     if (!module->cubin)
         return error_out_of_memory(error);
     memcpy(module->cubin, image->code, image->code_size);
+    module->cubin_size = image->code_size;
     CuModule handle;
     char log[1024] = "";
     int options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES};
@@ -204,8 +210,36 @@ static tilus_status load_code(const CudaDevice *cuda, CudaModule *module, const 
     return TILUS_OK;
 }
 
+static void cuda_keep(void *loaded) {
+    ((CudaModule *)loaded)->is_kept = true;
+}
+
+static void put_aside(CudaDevice *cuda, CudaModule *module) {
+    pthread_mutex_lock(&cuda->lock);
+    module->next = cuda->kept;
+    cuda->kept = module;
+    pthread_mutex_unlock(&cuda->lock);
+}
+
+/* Equal code holds an equal manifest, and so has the same entries. */
+static CudaModule *take_kept(CudaDevice *cuda, const DeviceImage *image) {
+    pthread_mutex_lock(&cuda->lock);
+    CudaModule **link = &cuda->kept, *module;
+    while ((module = *link) &&
+           (module->cubin_size != image->code_size || memcmp(module->cubin, image->code, image->code_size) != 0))
+        link = &module->next;
+    if (module)
+        *link = module->next;
+    pthread_mutex_unlock(&cuda->lock);
+    return module;
+}
+
 static void cuda_unload(tilus_device *device, void *loaded) {
     CudaModule *module = loaded;
+    if (module->is_kept) {
+        put_aside((CudaDevice *)device, module);
+        return;
+    }
     if (module->handle)
         CALL_BESIDE_CAPTURES((CudaDevice *)device, unload_module, module->handle);
     free(module->cubin);
@@ -218,6 +252,8 @@ static tilus_status cuda_load(tilus_device *device, void **loaded, const DeviceI
         return error_set(error, TILUS_ERROR_DEVICE,
                          "the kernel was compiled for %s, but %s is sm_%d; compile it for this GPU", image->target,
                          device->info.name, capability);
+    if ((*loaded = take_kept((CudaDevice *)device, image)))
+        return TILUS_OK;
     CudaModule *module = calloc(1, sizeof(CudaModule) + (size_t)image->num_entries * sizeof(CuFunction));
     if (!module)
         return error_out_of_memory(error);
@@ -315,6 +351,11 @@ static tilus_status cuda_time(tilus_device *device, void *stream, DeviceWork *wo
 
 static void cuda_close(tilus_device *device) {
     CudaDevice *cuda = (CudaDevice *)device;
+    for (CudaModule *module; (module = cuda->kept); cuda_unload(device, module)) {
+        cuda->kept = module->next;
+        module->is_kept = false;
+    }
+    pthread_mutex_destroy(&cuda->lock);
     tilus_device_free(device, cuda->stand_ins);
     if (cuda->retains_context)
         cuda->driver.release_primary_context(cuda->gpu);
@@ -333,6 +374,7 @@ static const DeviceOps cuda_ops = {
     .unload = cuda_unload,
     .encode_tensor_map = cuda_encode_tensor_map,
     .launch = cuda_launch,
+    .keep = cuda_keep,
     .can_reach = cuda_can_reach,
     .copy = cuda_copy,
     .time = cuda_time,
@@ -400,6 +442,7 @@ tilus_status tilus_device_open_cuda(tilus_device **out, int32_t ordinal, tilus_e
     if (!cuda)
         return error_out_of_memory(error);
     cuda->base = (tilus_device){.ops = &cuda_ops, .info = {.name = cuda->name}};
+    pthread_mutex_init(&cuda->lock, NULL);
     tilus_status status = open_device(cuda, ordinal, error);
     if (status == TILUS_OK)
         *out = &cuda->base;

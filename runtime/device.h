@@ -111,6 +111,8 @@ typedef struct DeviceOps {
     /* The rest may be NULL. Before each launch, `describe` hears what each pointer that is not NULL is to the kernel.
      */
     void (*describe)(tilus_device *device, uint64_t address, const char *name, BufferUse use);
+    /* The code then outlasts `unload`, until the device closes, and serves later loads of the same bytes. */
+    void (*keep)(void *loaded);
     bool (*can_reach)(tilus_device *device, uint64_t address);
     /* Queued on the stream. The ranges do not overlap. */
     tilus_status (*copy)(tilus_device *device, uint64_t to, uint64_t from, size_t bytes, void *stream,

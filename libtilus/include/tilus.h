@@ -172,6 +172,9 @@ TILUS_API tilus_status tilus_kernel_compile_file(tilus_kernel **out, tilus_conte
                                                  const tilus_options *options, tilus_error **error);
 /* Its launches must have finished. Free it before the devices that it ran on. */
 TILUS_API void tilus_kernel_free(tilus_kernel *kernel);
+/* The same for a kernel whose launches may still run, or be in a graph. It does not call the driver: the code stays
+ * loaded until its device closes, and serves the next kernel that compiles to the same bytes. */
+TILUS_API void tilus_kernel_retire(tilus_kernel *kernel);
 
 TILUS_API const tilus_module_info *tilus_kernel_get_info(const tilus_kernel *kernel);
 /* The schedule that was chosen, such as "Matmul(block_m=128, block_n=256)". Of a tuned kernel, the fallback. */

@@ -45,6 +45,8 @@ TILUS_API tilus_status tilus_operator_create(tilus_operator **out, tilus_context
                                              const tilus_operator_options *options, tilus_error **error);
 /* Its launches must have finished. Free it before its context and its device. */
 TILUS_API void tilus_operator_free(tilus_operator *op);
+/* As tilus_kernel_retire. Its own workspaces are freed, so launches that are to outlast it must bring theirs. */
+TILUS_API void tilus_operator_retire(tilus_operator *op);
 
 TILUS_API const tilus_module_info *tilus_operator_get_info(const tilus_operator *op);
 /* The parameters of a call, which are the same for all schedules. Returns NULL past the last. */

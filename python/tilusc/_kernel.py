@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import warnings
+import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from tilusc._arguments import Arguments, Refusal, plain_constant
 from tilusc._arrays import DLPACK_TYPES, accepted_dtypes, export_with_stream
 from tilusc._devices import SIMULATOR, Device, Place
 from tilusc._export import Exporter, Unavailable
+from tilusc._lifetimes import Shared
 from tilusc._program import Program, Target, Trial
 from tilusc._source import Expressions, Parameter, Source
 from tilusc._untraced import untraced
@@ -62,11 +64,14 @@ class Kernel(_native.Dispatcher):
         self._imports: dict[str, object] = {}
         self._tables: dict[object, int] = {}
         self._published: dict[tuple[object, int], Program] = {}
-        # Another thread may be launching through one that has been replaced, so all are kept.
-        self._native_memory: list[object] = []
+        # Another thread may be launching through one that has been replaced, so all are kept, and equal ones shared.
+        self._native_tables: dict[object, Any] = {}
+        self._targets: dict[bytes, Target] = {}
         positions = {each.name: index for index, each in enumerate(self.parameters)}
         roles = "".join(map(_role, self.parameters))
         super().__init__(positions, roles, tuple(map(_accepted_types, self.parameters)), self._tables)
+        with _listing:
+            _living.add(self)
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
@@ -123,11 +128,11 @@ class Kernel(_native.Dispatcher):
         """Lets the native code find the program. Returns the address of its table."""
         device, options = program.device, _options.current()
         if key not in self._tables:
-            self._native_memory.append(table := _Table())
+            table = self._native_tables.setdefault((key, options, _options.context()), _Table())
             self._tables[key] = ctypes.addressof(table)
         tunes = options.tune and options.allow_compiling and program.can_tune and self.num_schedules > 1
         target = Target(program.kernel, device.handle, device.workspaces, tunes, options.check_buffers)
-        self._native_memory.append(target)
+        target = self._targets.setdefault(bytes(target), target)
         if device.is_gpu:
             self._connect(*_devices.tvm_entry())
         _Table.from_address(self._tables[key])[device.slot] = ctypes.addressof(target)
@@ -231,12 +236,15 @@ class Kernel(_native.Dispatcher):
         return True
 
 
-_kernels: dict[Source, Kernel] = {}
-_outdated: list[Kernel] = []
+_kernels = Shared[Kernel](recent=256)
+_living = weakref.WeakSet[Kernel]()  # also those whose files have changed
+_listing = threading.RLock()
 
 
 def _forget_all_targets() -> None:
-    for kernel in [*_kernels.values(), *_outdated]:
+    with _listing:
+        kernels = list(_living)
+    for kernel in kernels:
         kernel._forget_targets()
 
 
@@ -247,8 +255,8 @@ def kernel_of(source: Source) -> Kernel:
     """Equal sources share a kernel, and so all that it has compiled and tuned."""
     kernel = _kernels.get(source)
     if kernel and not kernel._is_current():
-        _outdated.append(_kernels.pop(source, kernel))
-    return _kernels.get(source) or _kernels.setdefault(source, Kernel(source))
+        _kernels.forget(source)
+    return _kernels.get(source) or _kernels.share(source, Kernel(source))
 
 
 def spell_arguments(exporter: Exporter, arguments: dict[str, object]) -> Expressions:

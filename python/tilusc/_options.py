@@ -87,7 +87,7 @@ class _State:
         self.options: Options | None = None
         self.settings: dict[str, str] = {}
         self.saved: str | None = None
-        # Kernels point to their context and are never freed, so neither is a context.
+        # Kernels point to their context, so none is freed.
         self.contexts: dict[object, int] = {}
         self.listeners: list[Callable[[], None]] = []
 

@@ -13,6 +13,7 @@ from typing import Any
 from tilusc import _library, _options
 from tilusc._devices import Device
 from tilusc._library import Footprint, OnProgress, OnTrial, Plan, ShouldStop, TuneOptions, array, decode
+from tilusc._lifetimes import retire_with
 from tilusc._source import Expressions, Source
 from tilusc.errors import Error
 
@@ -120,12 +121,12 @@ def tuning(
 
 
 class Program:
-    """Its kernels are never freed: a CUDA graph may replay one at any time, and nothing tells when the last is gone."""
+    """A kernel that tuning has replaced lasts as long as the others, since another thread may be launching it."""
 
     def __init__(self, source: Source, constants: Expressions, device: Device) -> None:
         self.device = device
         flags, tuned_for = (ON_DEMAND | FOR_CUBIN, device.name) if device.is_gpu else (ON_DEMAND, None)
-        self.kernel = compile_kernel(source, constants, device.arch, flags, tuned_for)
+        self.kernel = retire_with(self, "kernel", compile_kernel(source, constants, device.arch, flags, tuned_for))
         self.can_tune = device.is_gpu
         self.tuned_calls: set[object] = set()
 
@@ -151,7 +152,6 @@ class Program:
 
     def tune(self, name: str, arguments: bytes, buffers: Sequence[tuple[int, str | None]], stream: int) -> list[Trial]:
         with tuning(name, buffers, stream) as (options, trials):
-            self.kernel = _library.create(
-                "kernel_tune", self.kernel, self.device.handle, arguments, len(buffers), options
-            )
+            tuned = _library.create("kernel_tune", self.kernel, self.device.handle, arguments, len(buffers), options)
+            self.kernel = retire_with(self, "kernel", tuned)
         return trials

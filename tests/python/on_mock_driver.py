@@ -1,18 +1,21 @@
 """What calls ask of the CUDA driver. test_mock_driver.py runs these in a process whose driver is the stand-in."""
 
 import ctypes
+import gc
 import json
 import os
 import struct
 import sys
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import tilusc
-from tilusc import float32, int32
+from tilusc import _kernel, float32, int32, ops
+from tilusc.ops import _engine
 
 from tests.python.kernels import Axpy, Increment, Reverse, Span
 from tests.python.mock_tensors import Tensor, Vector
@@ -166,6 +169,26 @@ def test_each_stream_and_graph_has_a_workspace(calls):
         Reverse()(256, x)
     workspaces = [each["arguments"][2] for each in calls("launch")[::2]]
     assert workspaces[0] == workspaces[2] and len(set(workspaces)) == 3
+
+
+def test_code_outlasts_its_kernel_and_serves_the_next(calls, monkeypatch, way):
+    monkeypatch.setattr(_kernel._kernels, "recent", 0)
+    monkeypatch.setattr(_engine._engines, "recent", 0)
+    x, rows = Tensor(256), np.zeros((2, 8), np.float32)
+    loads = []
+    for _ in range(2):
+        kernel, plan = type("Brief", (Reverse,), {"way": way})(), ops.RmsNorm("float32", has_weight=False)
+        with capturing(3):
+            kernel(256, x)
+        plan.run(rows)
+        gone = [weakref.ref(each) for each in (*kernel._programs.values(), *plan._used)]
+        del kernel, plan
+        gc.collect()
+        assert not any(each() for each in gone)
+        kinds = [each["call"] for each in calls()]
+        assert kinds.count("launch") == 3 and "unload" not in kinds
+        loads.append(kinds.count("load"))
+    assert loads[1] == 0 and (loads[0] == 2 or way == "tvm_ffi")  # the second way finds what the first has left
 
 
 def test_the_first_call_of_each_size_tunes_and_acts_once(calls, monkeypatch, tunable):

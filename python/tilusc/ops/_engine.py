@@ -15,6 +15,7 @@ from typing import Any
 from tilusc import _library, _options, dtypes
 from tilusc._devices import Device
 from tilusc._library import Binding, CHostModule, CParameter, Sized, array, decode, encode, encode_path
+from tilusc._lifetimes import Shared, retire_with
 from tilusc._source import Expressions, HostModule, Parameter
 from tilusc.errors import ArgumentError
 
@@ -102,12 +103,13 @@ def _kind_of(parameter: Parameter) -> int:
 
 
 class Engine:
-    """It is never freed, since a CUDA graph may replay its kernels at any time."""
+    """Hold it for as long as its handle, or that of one of its kernels, is in use."""
 
     def __init__(self, recipe: Recipe, device: Device | None, target: str) -> None:
         self.device = device
         options = recipe.to_c(target)
         self.handle = _library.create("operator_create", _options.context(), device and device.handle, options)
+        retire_with(self, "operator", self.handle)
         self.parameters = tuple(map(Parameter.read, _library.list_all("operator_parameter", CParameter, self.handle)))
         self.count = len(self.parameters)
         pointees = (_library.query("operator_pointer_dtype", c_char_p, self.handle, i) for i in range(self.count))
@@ -189,13 +191,11 @@ class Engine:
             _library.query("kernel_free", None, kernel)
 
 
-_engines: dict[object, Engine] = {}
+_engines = Shared[Engine](recent=64)
 _making = threading.Lock()
 
 
 def engine_of(recipe: Recipe, device: Device | None, target: str) -> Engine:
     key = recipe, device, target, _options.context()
     with _making:
-        if key not in _engines:
-            _engines[key] = Engine(recipe, device, target)
-        return _engines[key]
+        return _engines.get(key) or _engines.share(key, Engine(recipe, device, target))

@@ -99,7 +99,8 @@ class Plan:
         self._configuration = {name: value for name, value in configuration.items() if value is not None}
         self._options = dict(options)
         self._recipe = self._write_recipe()
-        self._engines: dict[tuple[int, int], Engine] = {}
+        self._engines: dict[int, tuple[int, Engine]] = {}  # by slot, with the age of the options that chose it
+        self._used: set[Engine] = set()  # which must last as long as the plan
         self._repeats: dict[object, Repeat] = {}
         self._pending: set[tuple[Device, int]] = set()
         self.trials: list[Trial] = []  # of the last tuning
@@ -110,7 +111,10 @@ class Plan:
         return f"{type(self).__name__}({settings})"
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_engines": {}, "_repeats": {}, "_pending": set(), "trials": []}
+        return vars(self) | {"_engines": {}, "_used": set(), "_repeats": {}, "_pending": set(), "trials": []}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"_used": set()} | state)  # which the first release did not save
 
     def arguments(self, *arguments: Any, **named: Any) -> Call:
         raise NotImplementedError
@@ -284,21 +288,27 @@ class Plan:
         )
 
     def _engine(self, slot: int) -> Engine:
-        key = slot, Plan._options_age
-        if key not in self._engines:
+        now = Plan._options_age
+        age, engine = self._engines.get(slot, (now, None))
+        if engine is None or age != now:
             device = _devices.get_device(slot)
-            self._engines[key] = engine_of(self._recipe, device, self._options.get("arch") or device.arch)
-        return self._engines[key]
+            engine = self._engine_for(device, self._options.get("arch") or device.arch)
+            self._engines[slot] = now, engine
+        return engine
+
+    def _engine_for(self, device: Device | None, target: str) -> Engine:
+        self._used.add(engine := engine_of(self._recipe, device, target))
+        return engine
 
     def _default_engine(self) -> Engine:
         """For what involves no tensor. A plan for a named architecture does that without a device."""
         arch = self._options.get("arch")
-        return engine_of(self._recipe, None, arch) if arch else self._engine(_devices.default_place()[0])
+        return self._engine_for(None, arch) if arch else self._engine(_devices.default_place()[0])
 
     def _checked_engine(self) -> Engine:
         """Checks the settings. No tensor has named a GPU yet, so this opens one only if the usual target refuses."""
         try:
-            return engine_of(self._recipe, None, self._options.get("arch") or _options.current().arch)
+            return self._engine_for(None, self._options.get("arch") or _options.current().arch)
         except Error:
             pass
         return self._default_engine()
