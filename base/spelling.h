@@ -1,4 +1,4 @@
-/* Finds the nearest of some names to a misspelt one. It needs nothing else of base/, so `tilusc` uses it too. */
+/* Finds the nearest of some names to a misspelt one. It needs nothing else of base/, so `tilusc` and Python use it. */
 #pragma once
 
 #include <stdbool.h>

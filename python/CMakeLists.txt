@@ -9,7 +9,7 @@ if(NOT Python3_Development.Module_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
-add_library(tilus_python MODULE ${sources})
+add_library(tilus_python MODULE ${sources} ../base/spelling.c)
 target_include_directories(tilus_python SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 target_link_libraries(tilus_python PRIVATE tilus)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilusc)

@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "sim": ["base/", "ir/", "runtime/"],
     "libtilus": ["base/", "lang/", "ir/", "frontend/", "passes/", "backend_ptx/", "runtime/", "sim/"],
     "cli": ["libtilus/include/", "runtime/include/", "base/spelling.h"],
-    "python": ["libtilus/include/", "runtime/include/"],
+    "python": ["libtilus/include/", "runtime/include/", "base/spelling.h"],
 }
 
 # The simulator is evidence for the layout algebra only as long as it does not use it.

@@ -29,6 +29,14 @@ static PyObject *tuple_of(PyObject *const *items, int count) {
     return tuple;
 }
 
+static bool refuse_keyword(const Dispatcher *self, PyObject *name) {
+    PyObject *suggestion = suggestion_among(name, self->positions);
+    if (suggestion)
+        PyErr_Format(PyExc_TypeError, "%R has no parameter %R%U", self, name, suggestion);
+    Py_XDECREF(suggestion);
+    return false;
+}
+
 /* Gives a borrowed value for each parameter, and `...` for one that is left out. Returns false if it raised. */
 static bool bind(const Dispatcher *self, PyObject *positional, PyObject *keywords, PyObject **values) {
     Py_ssize_t given = PyTuple_Size(positional), at = 0;
@@ -40,7 +48,7 @@ static bool bind(const Dispatcher *self, PyObject *positional, PyObject *keyword
         PyObject *position = PyDict_GetItem(self->positions, name);
         long index = position ? PyLong_AsLong(position) : -1;
         if (index < 0 || index >= self->num_parameters)
-            return REFUSE(PyExc_TypeError, "%R has no parameter %R", self, name);
+            return refuse_keyword(self, name);
         if (index < given)
             return REFUSE(PyExc_TypeError, "%R got argument %R twice", self, name);
         values[index] = value;

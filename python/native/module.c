@@ -15,6 +15,7 @@ static int add_members(PyObject *module) {
 static PyMethodDef functions[] = {{"describe_tensor", describe_tensor, METH_O, NULL},
                                   {"compare_arguments", (PyCFunction)(void *)compare_arguments, METH_FASTCALL, NULL},
                                   {"launch_again", (PyCFunction)(void *)launch_again, METH_FASTCALL, NULL},
+                                  {"did_you_mean", did_you_mean, METH_VARARGS, NULL},
                                   {0}};
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_members}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilusc._native", .m_methods = functions,

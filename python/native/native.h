@@ -19,6 +19,12 @@ PyObject *describe_tensor(PyObject *module, PyObject *object);
 PyObject *compare_arguments(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *launch_again(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 
+/* suggestions.c */
+
+/* A str to end a message with, which is empty if no candidate is near the word. */
+PyObject *suggestion_among(PyObject *word, PyObject *candidates);
+PyObject *did_you_mean(PyObject *module, PyObject *arguments);
+
 /* dispatcher.c */
 
 extern PyType_Spec dispatcher_spec;

@@ -49,16 +49,17 @@ class Device:
 
 
 @functools.cache
-def _open(slot: int, checks_all: bool) -> Device:
+def _open(slot: int, checks_all: bool = False, step_limit: int = 0) -> Device:
     if slot != SIMULATOR:
         return Device(slot, _library.create("device_open_cuda", slot))
-    options = SimulatorOptions(flags=_CHECK_ALL * checks_all, on_print=_on_print)
+    options = SimulatorOptions(flags=_CHECK_ALL * checks_all, on_print=_on_print, step_limit=step_limit)
     return Device(slot, _library.create("device_open_simulator", options))
 
 
 def get_device(slot: int) -> Device:
+    options = _options.current()
     with _opening:
-        device = _open(slot, slot == SIMULATOR and _options.current().check_simulation)
+        device = _open(slot, options.check_simulation, options.step_limit) if slot == SIMULATOR else _open(slot)
     if device.is_gpu and device.process != os.getpid():
         raise DeviceError("CUDA cannot be used in a process that was forked after it started; use the 'spawn' method")
     return device

@@ -269,12 +269,16 @@ def spell_arguments(exporter: Exporter, arguments: dict[str, object]) -> Express
     return tuple(spelled)
 
 
+def absolute_folders(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    return tuple(os.path.abspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given))
+
+
 def load(
     path: str | os.PathLike[str],
     /,
     kernel: str | None = None,
     *,
-    import_paths: Iterable[str | os.PathLike[str]] = (),
+    import_paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
     assume: Iterable[str] = (),
     **constants: object,
 ) -> Kernel:
@@ -285,7 +289,7 @@ def load(
     """
     exporter = Exporter()
     spelled = spell_arguments(exporter, constants)
-    folders = tuple(map(os.path.abspath, [import_paths] if isinstance(import_paths, str) else import_paths))
+    folders = absolute_folders(import_paths)
     assumptions = tuple([assume] if isinstance(assume, str) else assume)
     text = Path(path).read_bytes()
     modules = exporter.modules()

@@ -95,6 +95,8 @@ class SimulatorOptions(Sized):
         ("num_sms", c_int32),
         ("completion", c_int32),
         ("on_print", OnPrint),
+        ("user", c_void_p),
+        ("step_limit", c_uint64),
     ]
 
 

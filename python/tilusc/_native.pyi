@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 SIMULATOR_SLOT: int
@@ -26,6 +26,9 @@ def compare_arguments(
 
 def launch_again(packed: bytes, spans: bytes, /) -> int | None:
     """Launches an operator on the tensors at these spans. Returns None, or the address of a tilus_error."""
+
+def did_you_mean(word: object, candidates: Iterable[object], /) -> str:
+    """The end of a message, which is empty if no candidate is near the word."""
 
 class Dispatcher:
     """A subclass supplies `_call_slowly(values)`, `_export(tensor)`, `_find_place()` and `_raise(error)`."""

@@ -7,7 +7,7 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_char_p
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 from tilusc import _library
 from tilusc._command import find_packaged_ptxas
 from tilusc._library import ContextOptions, OnLog, OnWarning, decode
+from tilusc._native import did_you_mean
 from tilusc.errors import Diagnostic, Error, KernelWarning
 
 _SAVED_VERSION = 1
@@ -32,14 +33,20 @@ class Options:
     tune: bool = True
     check_buffers: bool = True
     check_simulation: bool = False
+    step_limit: int = 0
     fast_math: bool = False
     allow_compiling: bool = True
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value, choices = getattr(self, field.name), _choices(field.name)
-            if type(value) is not type(field.default) or value not in choices:
-                raise ValueError(f"option '{field.name}' must be one of {choices}, but is {value!r}")
+            if type(value) is type(field.default) and value in choices:
+                continue
+            if isinstance(choices, range):
+                raise ValueError(f"option '{field.name}' must be an int from 0 to 2**64 - 1, but is {value!r}")
+            raise ValueError(
+                f"option '{field.name}' must be one of {choices}, but is {value!r}{did_you_mean(value, choices)}"
+            )
 
 
 def _list_names(function: str) -> list[str]:
@@ -47,15 +54,27 @@ def _list_names(function: str) -> list[str]:
     return [decode(name) for name in itertools.takewhile(bool, names)]
 
 
-def _choices(name: str) -> list[Any]:
-    return {"device": ["auto", "cuda", "sim"], "arch": _list_names("target_name")}.get(name, [False, True])
+def _choices(name: str) -> Sequence[Any]:
+    choices: dict[str, Sequence[Any]] = {
+        "device": ["auto", "cuda", "sim"],
+        "arch": _list_names("target_name"),
+        "step_limit": range(2**64),
+    }
+    return choices.get(name, [False, True])
+
+
+def _read_text(text: str, default: object) -> object:
+    """What is not a value of the default's type stays text, and is refused as that."""
+    if isinstance(default, bool):
+        return _TRUTHS.get(text.lower(), text)
+    return int(text) if isinstance(default, int) and text.isdecimal() else text
 
 
 def _read_environment() -> Options:
     given: dict[str, Any] = {}
     for field in dataclasses.fields(Options):
         if text := os.environ.get(f"TILUS_{field.name.upper()}"):
-            given[field.name] = _TRUTHS.get(text.lower(), text) if isinstance(field.default, bool) else text
+            given[field.name] = _read_text(text, field.default)
     return Options(**given)
 
 
@@ -155,7 +174,9 @@ def configure(**changes: object) -> None:
     """Sets options for the whole process, such as `use_tvm_ffi=False` or `cache_dir="cache"`."""
     own: dict[str, Any] = {name: changes.pop(name) for name in dataclasses.asdict(current()) if name in changes}
     for name in changes.keys() - set(_list_names("setting_name")):
-        raise ValueError(f"there is no option '{name}'; the options are {', '.join(get_options())}")
+        names = get_options()
+        advice = did_you_mean(name, names) or f"; the options are {', '.join(names)}"
+        raise ValueError(f"there is no option '{name}'{advice}")
     with _state.lock:
         settings = _state.settings | {name: _as_setting(value) for name, value in changes.items()}
         _apply(dataclasses.replace(current(), **own), settings, _state.saved)

@@ -14,6 +14,7 @@ from tilusc import _library, _options
 from tilusc._devices import Device
 from tilusc._library import Footprint, OnProgress, OnTrial, Plan, ShouldStop, TuneOptions, array, decode
 from tilusc._lifetimes import retire_with
+from tilusc._native import did_you_mean
 from tilusc._source import Expressions, Source
 from tilusc.errors import Error
 
@@ -52,7 +53,7 @@ def compile_kernel(source: Source, constants: Expressions, arch: str, flags: int
 
 def read_output(kernel: int, which: str) -> bytes:
     if which not in OUTPUTS:
-        raise ValueError(f"the output must be one of {OUTPUTS}, but is {which!r}")
+        raise ValueError(f"the output must be one of {OUTPUTS}, but is {which!r}{did_you_mean(which, OUTPUTS)}")
     start, size = c_void_p(), c_size_t()
     _library.call("kernel_output", kernel, OUTPUTS.index(which), byref(start), byref(size))
     return string_at(start, size.value)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tilusc._native import did_you_mean
 from tilusc._symbol import Symbol
 
 
@@ -167,7 +168,7 @@ def as_dtype(dtype: Any) -> DataType:
     name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
     found = BY_NAME.get(name if isinstance(dtype, str) and name in BY_NAME else translate_name(name))
     if found is None:
-        raise TypeError(f"{dtype!r} is not a dtype of the kernel language")
+        raise TypeError(f"{dtype!r} is not a dtype of the kernel language{did_you_mean(name, BY_NAME)}")
     return found
 
 
@@ -177,4 +178,4 @@ def __getattr__(name: str) -> DataType:
         for dtype in BY_NAME.values():
             if dtype.short_name == name:
                 return dtype
-    raise AttributeError(f"tilusc has no attribute {name!r}")
+    raise AttributeError(f"tilusc has no attribute {name!r}{did_you_mean(name, BY_NAME)}")

@@ -6,7 +6,9 @@ import textwrap
 import numpy as np
 import pytest
 import tilusc
+from tilusc import ops
 
+from tests.python.kernels import Axpy
 from tests.support.saved_forms import FORMS, PRINTED, SCRIPT, make_locale
 
 pytestmark = pytest.mark.usefixtures("simulated")
@@ -58,6 +60,48 @@ def test_an_endless_loop_names_its_limit():
 
     with pytest.raises(tilusc.CompileError, match=r"limit of \d+ steps"):
         Endless()()
+
+
+def test_a_long_loop_on_the_simulator_meets_the_chosen_step_limit():
+    class Count(tilusc.Script):
+        def __call__(self, n: tilusc.int32):
+            self.attrs.blocks = self.attrs.warps = 1
+            for _ in range(n):
+                self.sync()
+
+    with tilusc.configured(step_limit=1000), pytest.raises(tilusc.KernelFault, match="step limit of 1000 "):
+        Count()(10**6)
+    Count()(10**6)
+    for wrong in (-1, 1.0, True, "9"):
+        with pytest.raises(ValueError, match="must be an int"):
+            tilusc.configure(step_limit=wrong)
+
+
+X = np.ones((8, 8), np.float16)
+MISSPELT = {
+    "x_ptr": lambda: Axpy()(8, x_prt=X, y_ptr=X),
+    "float16": lambda: ops.Gemm("flaot16"),
+    "float32": lambda: tilusc.flaot32,
+    "activation": lambda: ops.Gemm("float16", activaton="gelu"),
+    "max_trials": lambda: ops.Gemm("float16", max_trails=3),
+    "alpha": lambda: ops.Gemm("float16").run(X, X, alhpa=2),
+    "device": lambda: tilusc.configure(devcie="sim"),
+    "cuda": lambda: tilusc.configure(device="cdua"),
+    "ptx": lambda: Axpy().emit("ptxx"),
+}
+
+
+@pytest.mark.parametrize("meant", MISSPELT)
+def test_a_misspelt_name_gets_a_suggestion(meant):
+    with pytest.raises((TypeError, ValueError, AttributeError), match=f"; did you mean '{meant}'"):
+        MISSPELT[meant]()
+
+
+def test_one_folder_of_modules_may_be_a_path(tmp_path, capsys):
+    (tmp_path / "far away").mkdir()
+    (tmp_path / "far away/library.tls").write_text(SCRIPT, "utf-8")
+    (tmp_path / "main.tls").write_text("from library import Größe\nclass Main(Größe): pass\n", "utf-8")
+    check(tilusc.load(tmp_path / "main.tls", import_paths=tmp_path / "far away"), capsys)
 
 
 def holding_itself():

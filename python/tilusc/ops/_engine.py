@@ -16,6 +16,7 @@ from tilusc import _library, _options, dtypes
 from tilusc._devices import Device
 from tilusc._library import Binding, CHostModule, CParameter, Sized, array, decode, encode, encode_path
 from tilusc._lifetimes import Shared, retire_with
+from tilusc._native import did_you_mean
 from tilusc._source import Expressions, HostModule, Parameter
 from tilusc.errors import ArgumentError
 
@@ -125,7 +126,7 @@ class Engine:
         words = self._unset.copy()
         for name, value in values.items():
             if name not in self._places:
-                raise ArgumentError(f"the operator has no parameter '{name}'")
+                raise ArgumentError(f"the operator has no parameter '{name}'{did_you_mean(name, self._places)}")
             place = self._places[name]
             words[place : place + 2] = self._kinds[place // 2], value
         return words

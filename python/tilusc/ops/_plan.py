@@ -1,6 +1,7 @@
 """What all plans can do. A subclass adds its configuration, and `arguments`, which turns tensors into a `Call`."""
 
 import copy
+import inspect
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,7 +16,7 @@ from tilusc._arguments import Arguments, Refusal
 from tilusc._arrays import View
 from tilusc._devices import Device, Place
 from tilusc._export import Exporter
-from tilusc._kernel import spell_arguments
+from tilusc._kernel import absolute_folders, spell_arguments
 from tilusc._program import Trial
 from tilusc._source import Parameter
 from tilusc.errors import ArgumentError, DeviceError, Error
@@ -95,7 +96,8 @@ class Plan:
     def __init__(self, configuration: Mapping[str, object], options: Mapping[str, Any]) -> None:
         """A setting that is None keeps the script's default."""
         for unknown in options.keys() - _OPTIONS:
-            raise TypeError(f"{type(self).__name__} has no setting '{unknown}'")
+            suggestion = _native.did_you_mean(unknown, [*inspect.signature(type(self)).parameters, *sorted(_OPTIONS)])
+            raise TypeError(f"{type(self).__name__} has no setting '{unknown}'{suggestion}")
         self._configuration = {name: value for name, value in configuration.items() if value is not None}
         self._options = dict(options)
         self._recipe = self._write_recipe()
@@ -179,7 +181,7 @@ class Plan:
     @_issuing_warnings()
     def tune(self, *arguments: Any, stream: Any = None, **named: Any) -> Schedule:
         """Times the best ranked schedules on copies of the tensors. Calls of like sizes then take the fastest."""
-        call = self.arguments(*arguments, **named)
+        call = self._call_of(arguments, named)
         with self._on_device(call, stream) as (engine, handle, packed):
             views = {name: each.view for name, each in call.operands.items()}
             buffers = [_describe_buffer(views.get(each.name)) for each in engine.parameters]
@@ -231,7 +233,7 @@ class Plan:
                 if repeat:
                     result, device = repeat.launch(given, spans), repeat.engine.device
                 else:
-                    call = self.arguments(*arguments, **named)
+                    call = self._call_of(arguments, named)
                     device, handle = self._check_and_launch(call, handle, key, given)
                     result = call.results[0] if len(call.results) == 1 else tuple(call.results)
         assert device and handle is not None
@@ -270,15 +272,14 @@ class Plan:
         constants = tuple(spell(self._configuration).items())
         choice = spell({name: options.get(name) for name in ("schedule", "where")})
         module, _, name = self._operator.rpartition(".")
-        given = options.get("import_paths", ())
-        folders: list[Any] = [given] if isinstance(given, str | os.PathLike) else list(given)
+        folders = absolute_folders(options.get("import_paths", ()))
         return Recipe(
             module=module or None,
             name=name,
             constants=constants,
             source=options.get("source"),
             modules=exporter.modules(),
-            import_paths=tuple(os.path.abspath(folder) for folder in folders),
+            import_paths=folders,
             schedule=choice.get("schedule"),
             filter=choice.get("where"),
             schedules_of=options.get("schedules_of"),
@@ -313,8 +314,19 @@ class Plan:
             pass
         return self._default_engine()
 
+    def _call_of(self, arguments: Iterable[Any], named: Mapping[str, Any]) -> Call:
+        try:
+            return self.arguments(*arguments, **named)
+        except TypeError:
+            known = inspect.signature(self.arguments).parameters
+            if all(each.kind != each.VAR_KEYWORD for each in known.values()):
+                for unknown in named.keys() - known:
+                    suggestion = _native.did_you_mean(unknown, [*known, "stream", "sync"])
+                    raise TypeError(f"{type(self).__name__} has no parameter '{unknown}'{suggestion}") from None
+            raise
+
     def _question(self, arguments: Iterable[Any], named: Mapping[str, Any]) -> tuple[Engine, bytes]:
-        call = self.arguments(*arguments, **named)
+        call = self._call_of(arguments, named)
         has_data = any(not isinstance(each.tensor, Shape) for each in call.operands.values())
         engine = self._engine(_find_place(call)[0]) if has_data else self._default_engine()
         return engine, engine.pack(_without_data(call))
