@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import build_dir
+from tests.support.mock_driver import mock_driver_folder
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
@@ -18,7 +19,7 @@ def folder(tmp_path, monkeypatch):
     """The current folder, which holds a copy of every script. No real GPU is visible in it."""
     shutil.copytree(SCRIPTS, tmp_path, dirs_exist_ok=True)
     monkeypatch.setenv("TILUS_BUILD_DIR", str(build_dir().resolve()))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -45,12 +46,10 @@ def ptxas(tilusc):
 @pytest.fixture
 def driver(folder, ptxas, monkeypatch):
     """Puts mock_cuda.c in the place of the driver. Gives a function that lists the calls of one kind, or all."""
-    mock = build_dir() / "tests/cli/mock"
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("there is no cuda.h")
+    mock = mock_driver_folder()
     log = folder / "calls.jsonl"
     log.touch()
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(mock))
+    monkeypatch.setenv("LD_LIBRARY_PATH", mock)
     monkeypatch.setenv("MOCK_CUDA_LOG", str(log))
 
     def calls(kind=None):

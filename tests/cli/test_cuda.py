@@ -105,6 +105,12 @@ def test_failures_of_the_driver(tilusc, driver, failure, message):
     assert message in tilusc(words, status=1, MOCK_CUDA_FAIL=failure).stderr
 
 
+def test_a_buffer_is_allocated_to_the_end_of_its_last_word(tilusc, driver, folder):
+    edit(folder / "scale.tls", "float32", "float16")
+    tilusc("run scale.tls n=1001 x_ptr=zeros:1001 y_ptr=zeros:1001")
+    assert [call["bytes"] for call in driver("allocate")[-2:]] == [2004, 2004]
+
+
 def test_bench_evicts_the_cache_before_each_timed_launch(tilusc, driver):
     assert tilusc(f"run scale.tls {ARGUMENTS} --bench").stdout.startswith("125.00 us")
     assert " ".join(call["call"] for call in driver()).count("zero record launch record") == 50

@@ -7,6 +7,7 @@ import pytest
 from tilusc import ops
 
 from tests.support import build_dir
+from tests.support.mock_driver import mock_driver_folder
 
 PLANS = {
     "gemm": lambda **options: ops.Gemm("float8_e4m3", add_c=True, bias="row", scales="block", **options),
@@ -63,9 +64,7 @@ def test_so_do_the_grouped_products(plan):
 
 def exported_gemm(folder, plan):
     """A function that launches the plan's cubin on 8 x 8 matrices, and expects a refusal or None."""
-    mock = build_dir().resolve() / "tests/cli/mock"
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("there is no cuda.h")
+    mock = mock_driver_folder()
     (folder / "gemm.cubin").write_bytes(plan.emit("cubin"))
     np.save(folder / "x.npy", np.zeros((8, 8), np.float32))
     arguments = {"batch": 1, "alpha": 1, "beta": 0} | dict.fromkeys(["m", "n", "k", "lda", "ldb", "ldc", "ldd"], 8)
@@ -76,7 +75,7 @@ def exported_gemm(folder, plan):
         words = [f"{name}={value}" for name, value in (arguments | changes).items()]
         command = [build_dir().resolve() / "tilusc", "run", "gemm.cubin", *words]
         result = subprocess.run(
-            command, cwd=folder, env={"LD_LIBRARY_PATH": str(mock)}, capture_output=True, text=True, timeout=60
+            command, cwd=folder, env={"LD_LIBRARY_PATH": mock}, capture_output=True, text=True, timeout=60
         )
         assert (result.returncode == 0) if refusal is None else (refusal in result.stderr), result.stderr
 

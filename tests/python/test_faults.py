@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support import ROOT, build_dir
+from tests.support import ROOT
+from tests.support.mock_driver import mock_driver_folder
 
 # Once, at run number `fatal`, it sends Ctrl-C to Python and to itself, as a terminal would.
 PTXAS = """#!/bin/sh
@@ -30,11 +31,9 @@ CALL_TWICE = """
 
 @pytest.fixture
 def call_twice(python, tmp_path):
-    mock = build_dir().resolve() / "tests/cli/mock"
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("the stand-in for the driver is not built")
+    mock = mock_driver_folder()
     shutil.copy(ROOT / "tests/cli/scripts/tuned.tls", tmp_path)
-    usual = {"LD_LIBRARY_PATH": str(mock), "MOCK_CUDA_ADDS": "0:1", "TILUS_USE_TVM_FFI": "0"}
+    usual = {"LD_LIBRARY_PATH": mock, "MOCK_CUDA_ADDS": "0:1", "TILUS_USE_TVM_FFI": "0"}
     cache = {"TILUS_NO_CACHE": "0", "TILUS_CACHE_DIR": "cache"}
     return lambda **environment: python(CALL_TWICE, **usual, **cache, **environment).splitlines()
 

@@ -1,11 +1,14 @@
 """PyTorch, CuPy and JAX. Their tensors are on the GPU if there is one; otherwise those that can use the simulator."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tilusc
-from tilusc import float32, int32
+from tilusc import _kernel, float32, int32, ops
+from tilusc.ops import _engine
 
 from tests.python.kernels import Axpy, Increment, Map, Reverse, Span
 
@@ -131,6 +134,28 @@ def test_a_graph_keeps_its_arguments_and_workspace(way, axpy):
         Reverse()(100_000, other)
         graph.replay()
     assert torch.equal(x, torch.arange(1000.0, device="cuda").flip(0) + 30)
+
+
+@needs_gpu
+def test_a_graph_outlives_its_kernel_and_plan(monkeypatch):
+    monkeypatch.setattr(_kernel._kernels, "recent", 0)
+    monkeypatch.setattr(_engine._engines, "recent", 0)
+    kernel, plan = type("Brief", (Reverse,), {"is_brief": True})(), ops.Gemm("float16", activation="relu")
+    x, a, graph = (
+        torch.arange(1000.0, device="cuda"),
+        full(256 * 256, 0, torch.half).view(256, 256),
+        torch.cuda.CUDAGraph(),
+    )
+    with torch.cuda.graph(graph):
+        kernel(1000, x)
+        product = plan(a, a)
+    gone = [weakref.ref(each) for each in (*kernel._programs.values(), *plan._used)]
+    del kernel, plan
+    gc.collect()
+    assert not any(each() for each in gone)
+    a.fill_(2)
+    graph.replay()
+    assert x.tolist() == list(range(999, -1, -1)) and product.unique().tolist() == [1024]
 
 
 @needs_gpu

@@ -5,7 +5,7 @@ import pytest
 import tilusc
 from tilusc import ops
 
-from tests.support import build_dir
+from tests.support.mock_driver import mock_driver_folder
 
 BATCH = 70000
 
@@ -47,16 +47,14 @@ CALLS = {
 
 
 def test_every_launch_passes_the_drivers_limits(python):
-    mock = build_dir().resolve() / "tests/cli/mock"
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("there is no cuda.h")
+    mock = mock_driver_folder()
     program = """
         import numpy as np
         from tests.python.test_large_batches import BATCH, CALLS
         for call in CALLS.values():
             print(len(call(np.zeros((BATCH, 16, 16), np.float16))))
     """
-    assert python(program, LD_LIBRARY_PATH=str(mock), TILUS_PTXAS="driver").split() == [str(BATCH)] * len(CALLS)
+    assert python(program, LD_LIBRARY_PATH=mock, TILUS_PTXAS="driver").split() == [str(BATCH)] * len(CALLS)
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -6,15 +6,13 @@ import sys
 import pytest
 
 from tests.python.support import ROOT, python_environment
-from tests.support import build_dir
+from tests.support.mock_driver import mock_driver_folder
 
 
 @pytest.fixture
 def mock():
-    folder = build_dir().resolve() / "tests/cli/mock"
-    if not (folder / "libcuda.so.1").exists():
-        pytest.skip("the stand-in for the driver is not built")
-    return {"LD_LIBRARY_PATH": str(folder)}
+    folder = mock_driver_folder()
+    return {"LD_LIBRARY_PATH": folder}
 
 
 def test_launches(mock):

@@ -10,6 +10,7 @@ from tilusc import ArgumentError, DeviceError, ops
 from tilusc.ops import Shape, Size
 
 from tests.support import ROOT, build_dir
+from tests.support.mock_driver import mock_driver_folder
 
 FOLDER = ROOT / "tests/operators"
 SHORT, EVEN, ANY = 1, 2, 3
@@ -35,15 +36,13 @@ def mark(plan, n):
 @pytest.fixture
 def mocked(python, tmp_path):
     """Runs a program on the stand-in for the driver, with a cache. Gives its output and its calls of the driver."""
-    mock = build_dir().resolve() / "tests/cli/mock"
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("there is no cuda.h")
+    mock = mock_driver_folder()
 
     def run(text, **environment):
         log = tmp_path / "calls.jsonl"
         log.write_text("")
         caching = {"TILUS_NO_CACHE": "0", "TILUS_CACHE_DIR": str(tmp_path / "cache")}
-        output = python(PROLOGUE + text, LD_LIBRARY_PATH=str(mock), MOCK_CUDA_LOG=str(log), **caching, **environment)
+        output = python(PROLOGUE + text, LD_LIBRARY_PATH=mock, MOCK_CUDA_LOG=str(log), **caching, **environment)
         return output.split(), [json.loads(line) for line in log.read_text().splitlines()]
 
     return run
@@ -231,7 +230,7 @@ def test_sizes_are_cut_into_pieces():
 def test_an_exported_cubin_picks_by_size(mocked, tmp_path):
     n = Size(1, 64)
     fill(arch="sm_90a").export(tmp_path / "fill.cubin", n, 0.0, Shape(n))
-    mock = {"LD_LIBRARY_PATH": str(build_dir().resolve() / "tests/cli/mock"), "MOCK_CUDA_LOG": "launches.jsonl"}
+    mock = {"LD_LIBRARY_PATH": mock_driver_folder(), "MOCK_CUDA_LOG": "launches.jsonl"}
     np.save(tmp_path / "y.npy", np.zeros(66, np.float32))
     for size in (20, 21, 66):
         command = [build_dir().resolve() / "tilusc", "run", "fill.cubin", f"n={size}", "value=0", "y=y.npy"]
