@@ -39,10 +39,15 @@ void compiler_fail(Compiler *c, Failure failure) {
 static _Noreturn __attribute__((cold)) void fail_past_allowance(Compiler *c, int limit, const char *unit) {
     Allowance allowance = c->allowance;
     c->allowance = (Allowance){0}; /* the report takes memory too */
-    report(c, SEVERITY_ERROR, NULL, "compiling the script takes more than the limit of %d %s", limit, unit);
+    report(c, SEVERITY_ERROR, c->working_on, "compiling the script takes more than the limit of %d %s", limit, unit);
     c->allowance = allowance;
     c->is_exhausted = true;
     compiler_fail(c, FAILURE_SCRIPT);
+}
+
+void compiler_check_stack(Compiler *c) {
+    if ((uintptr_t)__builtin_frame_address(0) < c->allowance.stack_end)
+        fail_past_allowance(c, MAX_PHASE_STACK_KIB, "KiB of stack");
 }
 
 void *compiler_alloc(Compiler *c, size_t count, size_t size) {
@@ -51,8 +56,7 @@ void *compiler_alloc(Compiler *c, size_t count, size_t size) {
         compiler_fail(c, FAILURE_MEMORY);
     if (allowed > 0 && (bytes > allowed || c->arena.total > allowed - bytes))
         fail_past_allowance(c, MAX_PHASE_MIB, "MiB of memory");
-    if ((uintptr_t)__builtin_frame_address(0) < c->allowance.stack_end)
-        fail_past_allowance(c, MAX_PHASE_STACK_KIB, "KiB of stack");
+    compiler_check_stack(c);
     void *memory = arena_take(&c->arena, bytes);
     if (!memory)
         compiler_fail(c, FAILURE_MEMORY);

@@ -21,8 +21,9 @@ typedef enum Failure {
 
 typedef struct Diagnostic Diagnostic;
 typedef struct Map Map;
+typedef struct Site Site;
 
-/* What one phase of a compilation may use. The evaluator's own limits are lower, and point into the script. */
+/* What one phase of a compilation may use. The evaluator's own limits are lower. */
 enum { MAX_PHASE_MIB = 384, MAX_PHASE_STACK_KIB = 448 };
 
 typedef struct Allowance {
@@ -38,7 +39,8 @@ typedef struct Compiler {
     Diagnostic *first_diagnostic, *last_diagnostic;
     Map *names; /* interned strings */
     Allowance allowance;
-    bool is_exhausted; /* a script has passed a limit on its work, which took long and would again */
+    const Site *working_on; /* what to blame when the allowance runs out; it lives in the arena */
+    bool is_exhausted;      /* a script has passed a limit on its work, which took long and would again */
 } Compiler;
 
 void compiler_release(Compiler *c);
@@ -49,6 +51,9 @@ Failure compiler_protect(Compiler *c, void (*phase)(Compiler *c, void *data), vo
 Failure compiler_protect_bounded(Compiler *c, void (*phase)(Compiler *c, void *data), void *data);
 /* Unwinds to the innermost compiler_protect. Report the reason first. */
 _Noreturn void compiler_fail(Compiler *c, Failure failure);
+
+/* Refuses the script if the phase is past its stack. Allocating does too, so this is for recursion that does not. */
+void compiler_check_stack(Compiler *c);
 
 /* Returns zeroed memory that lives as long as the compilation. Never returns NULL. */
 void *compiler_alloc(Compiler *c, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_CALLERS_SHOWN = 8, MAX_CONTEXT_BYTES = 160, MAX_WARNINGS = 200 };
+enum { MAX_CALLERS_SHOWN = 8, MAX_CONTEXT_BYTES = 160, MAX_WARNINGS = 200, KEPT_AT_EACH_END = 100 };
 
 static bool same_place(const Site *a, const Site *b) {
     return a && b ? a->span.source == b->span.source && a->span.begin == b->span.begin : a == b;
@@ -61,6 +61,21 @@ void diagnostics_attach(Compiler *c, Diagnostic *list) {
     *(c->last_diagnostic ? &c->last_diagnostic->next : &c->first_diagnostic) = list;
     for (; list; list = list->next)
         c->last_diagnostic = list;
+}
+
+void diagnostics_abridge(Compiler *c, Diagnostic *mark) {
+    Diagnostic *first = mark ? mark->next : c->first_diagnostic, *gap = first;
+    int left_out = -2 * KEPT_AT_EACH_END;
+    for (const Diagnostic *each = first; each; each = each->next)
+        left_out++;
+    if (left_out <= 1)
+        return;
+    for (int i = 0; i < KEPT_AT_EACH_END; i++)
+        gap = gap->next;
+    Diagnostic *resumed = gap;
+    for (int i = 0; i < left_out; i++)
+        resumed = resumed->next;
+    *gap = (Diagnostic){resumed, SEVERITY_NOTE, NULL, format_string(c, "%d messages are left out here", left_out)};
 }
 
 /* Cuts a very long line down to the part around `at`, between characters. */

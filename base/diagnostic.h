@@ -23,6 +23,8 @@ _Noreturn void fail_internal(Compiler *c, const Site *site, const char *format, 
 
 /* Unlinks and returns the diagnostics recorded after `mark`, an earlier value of c->last_diagnostic. */
 Diagnostic *diagnostics_detach(Compiler *c, Diagnostic *mark);
+/* Of many diagnostics after `mark`, keeps only the first and the last few, and a note of how many are left out. */
+void diagnostics_abridge(Compiler *c, Diagnostic *mark);
 /* Appends a list that diagnostics_detach returned. */
 void diagnostics_attach(Compiler *c, Diagnostic *list);
 

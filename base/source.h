@@ -11,6 +11,7 @@ typedef struct Source {
     uint32_t length;
     const uint32_t *line_starts;
     int num_lines;
+    const uint32_t *character_counts; /* ahead of each stretch of the text, so that no column needs a whole line read */
     bool had_byte_order_mark;
 } Source;
 
@@ -21,10 +22,10 @@ typedef struct Span {
 } Span;
 
 /* A span, and the chain of inlined calls that led to it. */
-typedef struct Site {
+struct Site {
     Span span;
-    const struct Site *caller;
-} Site;
+    const Site *caller;
+};
 
 /* Both count from 1, the column in characters. */
 typedef struct Position {

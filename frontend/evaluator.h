@@ -33,6 +33,7 @@ struct Script {
     Map assignment_counts; /* function definition to a Map from name to count */
     Map generators;        /* function definition to whether it yields */
     const char *kernel_name;
+    Site progress; /* the last statement that any evaluation began, for Compiler.working_on */
     struct {
         struct Evaluator *ev; /* NULL unless the last question was answered */
         Value object;
@@ -63,6 +64,7 @@ struct Module {
     bool *has_run; /* for each top-level statement */
     Map last_run;  /* name to the latest statement that has bound or changed it */
     Map settled;   /* the names for which no statement is left to run; see find_global */
+    Map not_in_c;  /* the names that a built-in module has been asked for, and that are no native or constant */
     int position;  /* the top-level statement that is running, or INT_MAX */
 };
 
@@ -137,6 +139,7 @@ typedef struct Evaluator {
 
     int64_t steps;
     size_t memory_at_start;
+    Diagnostic *last_diagnostic_at_start;
     const char *stack_start;
     const Site *last_site;
     /* What finished calls leave for the next. A cost model makes thousands, and the arena frees nothing. */

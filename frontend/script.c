@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-enum { MAX_SCHEDULES = 1 << 24 };
+enum { MAX_SCHEDULES = 1 << 24, MAX_LISTED_KERNELS = 50 };
 
 Script *script_load(Compiler *c, const Source *source, const ScriptOptions *options) {
     Script *script = NEW(c, Script);
-    *script = (Script){.c = c, .source = source, .options = *options};
+    *script = (Script){.c = c, .source = source, .options = *options, .progress.span.source = source};
     script->options.definitions = (Definitions){0};
     VEC_EACH (definition, &options->definitions)
         script_define(script, definition->name, definition->expression);
@@ -39,9 +39,11 @@ static void run_protected(Compiler *c, void *data) {
     Run *run = data;
     Evaluator *ev = run->ev;
     ev->context = (Context){0};
+    c->working_on = &ev->script->progress;
     ev->steps = run->steps;
     ev->stack_start = __builtin_frame_address(0);
     ev->memory_at_start = c->arena.total;
+    ev->last_diagnostic_at_start = c->last_diagnostic;
     ev->main = module_of_source(ev, "__script__", ev->script->source);
     ev->builtins = library_module(ev, "builtins");
     enter_frame(ev, NEW(c, Frame), &ev->main->env);
@@ -198,8 +200,10 @@ static _Noreturn void fail_to_select(Evaluator *ev, const Search *search) {
     if (names.count == 0)
         fail_at(ev->c, site, "the file has no kernel: a class that derives from tilus.Script and has a __call__");
     Text list = {.c = ev->c};
-    VEC_EACH (name, &names)
-        text_printf(&list, "%s%s", list.length ? ", " : "", *name);
+    for (int i = 0; i < names.count && i < MAX_LISTED_KERNELS; i++)
+        text_printf(&list, "%s%s", i > 0 ? ", " : "", names.items[i]);
+    if (names.count > MAX_LISTED_KERNELS)
+        text_printf(&list, " and %d more", names.count - MAX_LISTED_KERNELS);
     if (wanted)
         fail_at(ev->c, site, "the file has no kernel '%s'; its kernels are %s", wanted, text_string(&list));
     fail_at(ev->c, site, "the file has several kernels; choose one with --kernel: %s", text_string(&list));

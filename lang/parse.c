@@ -21,6 +21,7 @@ TokenKind python_lex(PYTHON_STYPE *value, Span *span, Compiler *c, Parser *parse
     if (!is_layout(token->kind))
         parser->text_end = token->end;
     *span = (Span){lexer->source, is_layout(token->kind) ? parser->text_end : token->begin, parser->text_end};
+    parser->progress->span = *span;
     if (token->kind == TOKEN_NAME)
         value->TOKEN_NAME = intern_identifier(c, *span);
     else if (token->kind == TOKEN_FSTRING_TEXT)
@@ -30,8 +31,12 @@ TokenKind python_lex(PYTHON_STYPE *value, Span *span, Compiler *c, Parser *parse
 
 static const Ast *parse(Compiler *c, const Source *source, bool is_expression) {
     Parser parser = {.lexer = {.c = c, .source = source, .ignores_lines = is_expression},
-                     .token = {.kind = TOKEN_PYTHON_EMPTY}};
+                     .token = {.kind = TOKEN_PYTHON_EMPTY},
+                     .progress = NEW(c, Site)};
+    const Site *outer = c->working_on;
+    c->working_on = parser.progress;
     python_parse(c, &parser);
+    c->working_on = outer;
     return parser.result;
 }
 

@@ -7,6 +7,7 @@ struct Parser {
     Lexer lexer;
     Token token, previous; /* the last two handed to the grammar */
     uint32_t text_end;     /* of the last token that has text of its own */
+    Site *progress;        /* the last token, for Compiler.working_on */
     Ast *result;
 };
 

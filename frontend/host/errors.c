@@ -112,7 +112,11 @@ Value thrown_object(Evaluator *ev, const Thrown *thrown) {
 
 static _Noreturn void exhaust(Evaluator *ev, const char *what, int limit, const char *unit) {
     ev->c->is_exhausted = true;
-    refuse(ev, "%s more than the limit of %d %s", what, limit, unit);
+    ev->thrown = NULL;
+    diagnostics_abridge(ev->c, ev->last_diagnostic_at_start); /* an endless loop may have printed on every trip */
+    /* Between statements, as when the evaluation starts again, the last of them is to blame. */
+    const Site *site = ev->context.at ? here(ev) : &ev->script->progress;
+    fail_at(ev->c, site, "%s more than the limit of %d %s", what, limit, unit);
 }
 
 void spend(Evaluator *ev, int64_t steps) {

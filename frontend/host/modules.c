@@ -215,12 +215,15 @@ Value module_find(Evaluator *ev, Module *module, const char *name) {
         Binding *known = names_find(&module->env.names, name);
         if (known)
             return binding_read(ev, known);
+    }
+    if (module->is_library && !map_get(&module->not_in_c, name)) {
         const Native *native = native_find(ev, module->name, name);
         if (native)
             return native_member(ev, native, NONE);
         Value constant = library_constant(ev, module, name);
         if (is_bound(constant))
             return names_set(ev, &module->env.names, name, constant)->value;
+        map_put(ev->c, &module->not_in_c, name, module);
     }
     if (strcmp(name, "__name__") == 0)
         return make_str(module->name);

@@ -18,17 +18,19 @@ typedef struct Scan {
     Compiler *c;
     Outline *outline;
     Map functions, effects, imported, same_as; /* each by name */
+    Map last_mention;                          /* name to the last assignment whose value reads it */
+    const Ast *statement;
     int depth;
 
     /* Of the statement or function being scanned. */
     NameList bound, changed, declared_global;
 } Scan;
 
-static bool list_has(const NameList *names, const char *name) {
-    VEC_EACH (each, names)
-        if (*each == name)
-            return true;
-    return false;
+static Map set_of(Compiler *c, const NameList *names) {
+    Map set = {0};
+    VEC_EACH (name, names)
+        map_put(c, &set, *name, (void *)*name);
+    return set;
 }
 
 const char *alias_bound_name(Compiler *c, const Ast *alias) {
@@ -36,21 +38,11 @@ const char *alias_bound_name(Compiler *c, const Ast *alias) {
     return alias->alias.asname ? alias->alias.asname : intern(c, name, strcspn(name, "."));
 }
 
-typedef struct NameSearch {
-    const char *name;
-    bool found;
-} NameSearch;
-
-static void search_name(const Ast *node, void *data) {
-    NameSearch *search = data;
-    search->found |= node->kind == NODE_NAME && node->name.id == search->name;
-    ast_each_child(node, search_name, search);
-}
-
-bool mentions_name(const Ast *expression, const char *name) {
-    NameSearch search = {.name = name};
-    search_name(expression, &search);
-    return search.found;
+static void note_mentions(const Ast *node, void *data) {
+    Scan *scan = data;
+    if (node->kind == NODE_NAME)
+        map_put(scan->c, &scan->last_mention, node->name.id, (void *)scan->statement);
+    ast_each_child(node, note_mentions, scan);
 }
 
 /* Notes the name at the root of `a.b[c]`. */
@@ -84,16 +76,20 @@ static void scan_function(Scan *scan, const Ast *definition, CallEffects *effect
     NameList bound = scan->bound, changed = scan->changed, declared_global = scan->declared_global;
     scan->bound = scan->changed = scan->declared_global = (NameList){0};
     ast_each_child(definition->function_def.args, note_parameter, scan);
-    NameList parameters = scan->bound;
+    Map parameters = set_of(scan->c, &scan->bound);
     scan->depth++;
     VEC_EACH (statement, &definition->function_def.body)
         scan_node(*statement, scan);
     scan->depth--;
     effects->names = scan->declared_global;
+    Map accounted = set_of(scan->c, &scan->bound);
+    VEC_EACH (name, &effects->names)
+        map_put(scan->c, &accounted, *name, effects);
     VEC_EACH (name, &scan->changed) {
-        effects->changes_arguments |= list_has(&parameters, *name);
-        if (!list_has(&scan->bound, *name) && !list_has(&effects->names, *name))
+        effects->changes_arguments |= map_get(&parameters, *name) != NULL;
+        if (!map_get(&accounted, *name))
             VEC_PUSH(scan->c, &effects->names, *name);
+        map_put(scan->c, &accounted, *name, effects);
     }
     scan->bound = bound;
     scan->changed = changed;
@@ -218,19 +214,21 @@ static void scan_node(const Ast *node, void *data) {
     ast_each_child(node, scan_node, scan);
 }
 
-static bool replaces(const Ast *statement, const char *name) {
-    switch (statement->kind) {
+static const Ast *assigned_value(const Ast *statement) {
+    if (statement->kind == NODE_ASSIGN)
+        return statement->assign.value;
+    return statement->kind == NODE_ANN_ASSIGN ? statement->ann_assign.value : NULL;
+}
+
+static bool replaces(const Scan *scan, const char *name) {
+    switch (scan->statement->kind) {
     case NODE_IMPORT:
     case NODE_IMPORT_FROM:
     case NODE_FUNCTION_DEF:
     case NODE_CLASS_DEF:
         return true;
-    case NODE_ASSIGN:
-        return !mentions_name(statement->assign.value, name);
-    case NODE_ANN_ASSIGN:
-        return statement->ann_assign.value && !mentions_name(statement->ann_assign.value, name);
     default:
-        return false;
+        return assigned_value(scan->statement) && map_get(&scan->last_mention, name) != scan->statement;
     }
 }
 
@@ -272,9 +270,12 @@ static void note_special_import(Scan *scan, const Ast *statement, int index) {
 static void scan_statement(Scan *scan, int index) {
     const Ast *statement = scan->outline->statements->items[index];
     scan->bound.count = scan->changed.count = 0;
+    scan->statement = statement;
     scan_node(statement, scan);
+    if (assigned_value(statement))
+        note_mentions(assigned_value(statement), scan);
     VEC_EACH (name, &scan->bound) {
-        record_change(scan, *name, (Change){index, replaces(statement, *name)});
+        record_change(scan, *name, (Change){index, replaces(scan, *name)});
         if (map_get(&scan->same_as, *name))
             map_put(scan->c, &scan->same_as, *name, NULL);
     }
@@ -293,12 +294,19 @@ Outline *outline_of(Script *script, const Source *source) {
     if (outline)
         return outline;
     Compiler *c = script->c;
+    const Site *outer = c->working_on;
+    Site *progress = NEW(c, Site);
+    progress->span.source = source;
+    c->working_on = progress;
     outline = NEW(c, Outline);
     outline->statements = &parse_module(c, source)->module.body;
     outline->changed_names = NEW_ARRAY(c, NameList, outline->statements->count);
     Scan scan = {.c = c, .outline = outline};
-    for (int i = 0; i < outline->statements->count; i++)
+    for (int i = 0; i < outline->statements->count; i++) {
+        progress->span = outline->statements->items[i]->span;
         scan_statement(&scan, i);
+    }
+    c->working_on = outer;
     map_put(c, &script->outlines, source, outline);
     return outline;
 }

@@ -24,5 +24,3 @@ struct Outline {
 Outline *outline_of(Script *script, const Source *source);
 /* The name that an alias of an `import` or `from` statement binds. */
 const char *alias_bound_name(Compiler *c, const Ast *alias);
-/* Whether the expression reads the name. */
-bool mentions_name(const Ast *expression, const char *name);

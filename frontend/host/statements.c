@@ -357,6 +357,8 @@ static Flow (*const executors[])(Evaluator *ev, const Ast *statement) = {
 
 Flow execute(Evaluator *ev, const Ast *statement) {
     const Ast *outer = point_at(ev, statement);
+    if (ev->context.at == statement)
+        ev->script->progress = (Site){statement->span, ev->context.caller};
     spend(ev, 1);
     Flow flow = executors[statement->kind](ev, statement);
     ev->context.at = outer;

@@ -168,6 +168,19 @@ static const char *describe_tensor(Evaluator *ev, const char *name, const char *
     return format_string(ev->c, "a %s tensor (%s)", space, type);
 }
 
+/* False if the repr is surely longer than `*room`. To make that of a huge value would run into a limit, which would
+ * then be reported in place of the mistake. */
+static bool may_fit(Value value, int *room) {
+    *room -= 1 + (value.kind == VALUE_STR ? (int)value.string.length : 0);
+    for (int i = 0; is_sequence(value) && i < value.list->count && *room >= 0; i++)
+        may_fit(value.list->items[i], room);
+    for (int i = 0;
+         (value.kind == VALUE_DICT || value.kind == VALUE_SET) && i < value.dict->entries.count && *room >= 0; i++)
+        if (may_fit(value.dict->entries.items[i]->key, room) && value.kind == VALUE_DICT)
+            may_fit(value.dict->entries.items[i]->value, room);
+    return *room >= 0;
+}
+
 const char *describe(Evaluator *ev, Value value) {
     Compiler *c = ev->c;
     switch (value.kind) {
@@ -197,10 +210,11 @@ const char *describe(Evaluator *ev, Value value) {
         break;
     }
     const char *type = value.kind == VALUE_DTYPE ? "type" : class_of(ev, value)->name;
-    String repr = repr_of(ev, value).string;
+    int room = LONGEST_QUOTED_VALUE;
+    String repr = may_fit(value, &room) ? repr_of(ev, value).string : (String){0};
     if (value.kind == VALUE_TYPED)
         return repr.bytes;
-    if (repr.length > LONGEST_QUOTED_VALUE || repr.bytes[0] == '<')
+    if (!repr.bytes || repr.length > LONGEST_QUOTED_VALUE || repr.bytes[0] == '<')
         return format_string(c, "%s %s", strchr("aeiou", type[0]) ? "an" : "a", type);
     return format_string(c, "the %s %s", type, repr.bytes);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static int position_in(Evaluator *ev, Int length, Value index) {
+static Int position_in(Evaluator *ev, Int length, Value index) {
     if (index.kind == VALUE_SCALAR && !is_integer(plain(index)))
         refuse(ev,
                "a list exists only at compile time, so its index must be a constant, but this is %s; a loop over "
@@ -11,9 +11,9 @@ static int position_in(Evaluator *ev, Int length, Value index) {
                describe(ev, index));
     Int position = constant_argument(ev, "index", index);
     if (position < -length || position >= length)
-        throw_error(ev, "IndexError", "index %s is out of range for a length of %d",
-                    repr_of(ev, plain(index)).string.bytes, (int)length);
-    return (int)(position < 0 ? position + length : position);
+        throw_error(ev, "IndexError", "index %s is out of range for a length of %s",
+                    repr_of(ev, plain(index)).string.bytes, repr_of(ev, make_int(length)).string.bytes);
+    return position < 0 ? position + length : position;
 }
 
 static Int clamp_bound(Evaluator *ev, Value bound, Int if_none, int length, bool backwards) {
@@ -37,6 +37,10 @@ static Cursor slice_positions(Evaluator *ev, const Interval *slice, int length) 
 }
 
 static Value sequence_item(Evaluator *ev, Value container, Value index) {
+    if (container.kind == VALUE_RANGE && index.kind != VALUE_SLICE) {
+        Cursor range = cursor_over(ev, container);
+        return make_int(range.next + position_in(ev, length_of(ev, container), index) * range.step);
+    }
     const List *items = is_sequence(container) ? container.list : items_of(ev, container);
     if (index.kind != VALUE_SLICE)
         return items->items[position_in(ev, items->count, index)];

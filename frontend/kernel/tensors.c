@@ -138,7 +138,10 @@ Node *shared_root(Node *shared) {
 Node *shared_argument(Evaluator *ev, const char *name, Value value) {
     if (value.kind != VALUE_SHARED)
         bad_argument(ev, name, "a shared tensor", value);
-    const Node *root = shared_root(value.shared), *release = map_get(&ev->freed, root);
+    const Node *root = value.shared;
+    for (; root->op != TILE_SHARED; root = root->operands[0])
+        spend(ev, 1); /* the passes too go through every view of a view for each use */
+    const Node *release = map_get(&ev->freed, root);
     if (release && region_is_open(ev, release->region))
         report(ev->c, SEVERITY_WARNING, here(ev),
                "%s is used after free_shared, so a later tensor may share its memory", node_description(ev->c, root));
@@ -180,6 +183,15 @@ int global_axes(const GlobalTensor *tensor, int *axes) {
     return rank;
 }
 
+/* The launcher computes the size of a workspace in 64 bits, and would reserve what that wraps to. */
+static void check_workspace_size(Evaluator *ev, const GlobalTensor *tensor) {
+    double bits = dtype_bits(storage_dtype(tensor->element));
+    for (int axis = 0; axis < tensor->root_rank; axis++)
+        bits *= is_integer(tensor->extent[axis]) ? (double)tensor->extent[axis].integer : 1;
+    if (bits >= 0x1p63)
+        refuse(ev, "this global tensor is larger than the limit of 2^60 bytes");
+}
+
 GlobalTensor *new_global(Evaluator *ev, Value pointer, ScalarType element, const List *shape, const List *strides) {
     int rank = shape->count;
     if (rank > MAX_RANK)
@@ -197,6 +209,8 @@ GlobalTensor *new_global(Evaluator *ev, Value pointer, ScalarType element, const
             bad_argument(ev, "shape", "made of extents that are not negative", known);
         tensor->extent[axis] = known;
     }
+    if (operands[0]->op == TILE_WORKSPACE)
+        check_workspace_size(ev, tensor);
     TileBuilder *b = builder(ev);
     for (int axis = rank; axis-- > 0;) {
         if (strides)
