@@ -40,8 +40,7 @@ int *greatest_alignment(Compiler *c, const TileKernel *kernel, const int *least)
 }
 
 /* No width grows when alignment is lowered, so an equal sum means equal widths. */
-static int64_t total_width(Compiler *c, TileKernel *kernel, const Nodes *nodes, const int *zeros) {
-    analyse_ranges(c, kernel, nodes, zeros);
+static int64_t total_width(const Nodes *nodes) {
     int64_t total = 0;
     VEC_EACH (node, nodes)
         if (is_global_access(*node))
@@ -49,34 +48,57 @@ static int64_t total_width(Compiler *c, TileKernel *kernel, const Nodes *nodes, 
     return total;
 }
 
+static void reanalyse(Compiler *c, TileKernel *kernel, const Nodes *nodes, const Dependents *dependents,
+                      const int *zeros) {
+    if (dependents->are_all)
+        analyse_ranges(c, kernel, nodes, zeros);
+    else
+        update_ranges(kernel, &dependents->nodes, zeros);
+}
+
 void relax_alignment(Compiler *c, TileKernel *kernel, const Nodes *nodes, const int *least, int *zeros) {
-    int64_t widest = total_width(c, kernel, nodes, zeros);
+    Dependents dependents = {0};
+    analyse_ranges(c, kernel, nodes, zeros);
     for (int i = 0; i < kernel->parameters.count; i++) {
-        int too_few = least[i] - 1, enough = zeros[i];
+        if (zeros[i] <= least[i])
+            continue;
+        find_dependents(c, kernel, nodes, i, &dependents);
+        const Nodes *affected = dependents.are_all ? nodes : &dependents.nodes;
+        int64_t widest = total_width(affected);
+        int too_few = least[i] - 1, enough = zeros[i], analysed = enough;
         /* Most parameters need nothing, so that is tried first; then bisection. */
         for (zeros[i] = least[i]; zeros[i] < enough; zeros[i] = (too_few + enough + 1) / 2) {
-            if (total_width(c, kernel, nodes, zeros) >= widest)
+            reanalyse(c, kernel, nodes, &dependents, zeros);
+            analysed = zeros[i];
+            if (total_width(affected) >= widest)
                 enough = zeros[i];
             else
                 too_few = zeros[i];
         }
         zeros[i] = enough;
+        if (analysed != enough)
+            reanalyse(c, kernel, nodes, &dependents, zeros);
     }
-    analyse_ranges(c, kernel, nodes, zeros);
 }
 
 /* Words that point to the script's `assume`, if that is what asks for the divisor. */
-static const char *cite_assumption(Compiler *c, const TileKernel *kernel, int parameter, int64_t divisor) {
-    VEC_EACH (assumption, &kernel->assumptions) {
-        Span span = assumption->site->span;
-        if (assumption->parameter == parameter && assumption->divisor % divisor == 0 &&
-            span.source == kernel->site->span.source)
-            return format_string(c, " (assumed on line %d)", source_position(span.source, span.begin).line);
-    }
-    return "";
+static const char *cite(Compiler *c, const TileKernel *kernel, const Assumption *assumption) {
+    if (!assumption || assumption->site->span.source != kernel->site->span.source)
+        return "";
+    Span span = assumption->site->span;
+    return format_string(c, " (assumed on line %d)", source_position(span.source, span.begin).line);
 }
 
-static void require_multiple(Compiler *c, const TileKernel *kernel, int parameter, int64_t divisor, Variant *variant) {
+static const Assumption *find_assumption(const TileKernel *kernel, int parameter, int64_t divisor) {
+    VEC_EACH (assumption, &kernel->assumptions)
+        if (assumption->parameter == parameter && assumption->divisor % divisor == 0 &&
+            assumption->site->span.source == kernel->site->span.source)
+            return assumption;
+    return NULL;
+}
+
+static void require_multiple(Compiler *c, const TileKernel *kernel, int parameter, int64_t divisor,
+                             const Assumption *reason, Variant *variant) {
     if (divisor == 1)
         return;
     const LaunchExpr *argument = launch_leaf(c, LAUNCH_ARGUMENT, parameter);
@@ -86,7 +108,7 @@ static void require_multiple(Compiler *c, const TileKernel *kernel, int paramete
     const char *requirement = kernel->parameters.items[parameter].indirection > 0
                                   ? format_string(c, "be aligned to %lld bytes", (long long)divisor)
                                   : format_string(c, "be a multiple of %lld", (long long)divisor);
-    requirement = format_string(c, "%s%s", requirement, cite_assumption(c, kernel, parameter, divisor));
+    requirement = format_string(c, "%s%s", requirement, cite(c, kernel, reason));
     VEC_PUSH(c, &variant->guards,
              (Guard){launch_binary(c, LAUNCH_EQ, rest, launch_constant(c, 0)), parameter, requirement});
 }
@@ -94,7 +116,9 @@ static void require_multiple(Compiler *c, const TileKernel *kernel, int paramete
 void add_guards(Compiler *c, const TileKernel *kernel, const int *zeros, Variant *variant) {
     VEC_EACH (assumption, &kernel->assumptions)
         if (!is_power_of_two(assumption->divisor))
-            require_multiple(c, kernel, assumption->parameter, assumption->divisor, variant);
-    for (int i = 0; i < kernel->parameters.count; i++)
-        require_multiple(c, kernel, i, (int64_t)1 << zeros[i], variant);
+            require_multiple(c, kernel, assumption->parameter, assumption->divisor, assumption, variant);
+    for (int i = 0; i < kernel->parameters.count; i++) {
+        int64_t divisor = (int64_t)1 << zeros[i];
+        require_multiple(c, kernel, i, divisor, find_assumption(kernel, i, divisor), variant);
+    }
 }

@@ -1,6 +1,7 @@
 /* The order of the passes. */
 #include "base/ascii.h"
 #include "base/integer.h"
+#include "base/map.h"
 #include "passes/alignment.h"
 #include "passes/analysis/ranges.h"
 #include "passes/analysis/walk.h"
@@ -20,8 +21,14 @@ static Pass *const common_passes[] = {rename_variables,   check_accumulators,  l
                                       plan_tensor_memory, pad_narrow_operands, add_thread_sync_fences};
 static Pass *const layout_passes[] = {infer_layouts, remove_dead_nodes, order_updates_in_place};
 
+/* Work that is not about one node is put down to the whole launch. */
+static void work_on_launch(Compiler *c, const TileKernel *kernel) {
+    c->working_on = kernel->launch_site ? kernel->launch_site : kernel->site;
+}
+
 static void run_passes(Compiler *c, TileKernel *kernel, Pass *const *passes, int count, const PassOptions *options) {
     for (int i = 0; i < count; i++) {
+        work_on_launch(c, kernel);
         passes[i](c, kernel);
         if (options->verify)
             tile_verify(c, kernel);
@@ -40,6 +47,7 @@ static const char *entry_name(Compiler *c, const char *class_name, const char *v
 /* Lowers `zeros`, an alignment, to what the code turns out to need. */
 static Launch build_launch(Compiler *c, TileKernel *kernel, const int *least, int *zeros, Workspaces *workspaces,
                            Variant *variant, const PassOptions *options) {
+    work_on_launch(c, kernel);
     Nodes nodes = list_nodes(c, kernel);
     analyse_ranges(c, kernel, &nodes, zeros);
     run_passes(c, kernel, layout_passes, COUNT_OF(layout_passes), options);
@@ -52,6 +60,7 @@ static Launch build_launch(Compiler *c, TileKernel *kernel, const int *least, in
 }
 
 static void finish_entry(Compiler *c, ThreadKernel *kernel, const char *name, const PassOptions *options) {
+    work_on_launch(c, kernel->tiles);
     kernel->name = name;
     if (options->verify)
         thread_verify(c, kernel);
@@ -89,18 +98,22 @@ static TileKernel *clone_launches(Compiler *c, const TileKernel *kernel) {
     return clone;
 }
 
-static bool makes_assumption(const TileKernel *kernel, const Assumption *wanted) {
-    VEC_EACH (each, &kernel->assumptions)
-        if (each->parameter == wanted->parameter && each->divisor == wanted->divisor)
-            return true;
-    return false;
+/* Returns whether it is the first of its kind. */
+static bool note_assumption(Compiler *c, Map *made, const Assumption *assumption) {
+    int64_t key[] = {assumption->parameter, assumption->divisor};
+    bool is_new = !map_find(made, key, sizeof key);
+    map_store(c, made, key, sizeof key, made);
+    return is_new;
 }
 
 /* The guards are those of the whole call, so what one launch assumes holds for all. */
 static void share_assumptions(Compiler *c, TileKernel *first) {
+    Map made = {0};
+    VEC_EACH (assumption, &first->assumptions)
+        note_assumption(c, &made, assumption);
     for (const TileKernel *kernel = first->next; kernel; kernel = kernel->next)
         VEC_EACH (assumption, &kernel->assumptions)
-            if (!makes_assumption(first, assumption))
+            if (note_assumption(c, &made, assumption))
                 VEC_PUSH(c, &first->assumptions, *assumption);
     for (TileKernel *kernel = first->next; kernel; kernel = kernel->next)
         kernel->assumptions = first->assumptions;

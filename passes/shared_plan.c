@@ -82,6 +82,12 @@ static int place_tensor(Compiler *c, ThreadKernel *out, Occupants *occupants, co
     return offset;
 }
 
+/* A group that takes and frees one place again and again would otherwise leave an occupant each time. */
+static bool is_same_vacancy(const Occupant *a, const Occupant *b) {
+    return a->is_freed && b->is_freed && a->begin == b->begin && a->end == b->end &&
+           range_equal(a->freed_for, b->freed_for);
+}
+
 static void release(Occupants *occupants, const Node *node, ThreadRange block) {
     ThreadRange threads = node->region->threads;
     int kept = 0;
@@ -92,6 +98,8 @@ static void release(Occupants *occupants, const Node *node, ThreadRange block) {
             occupant->is_freed = true;
             occupant->freed_for = threads;
         }
+        if (kept > 0 && is_same_vacancy(occupant, &occupants->items[kept - 1]))
+            continue;
         if (!occupant->is_freed || !range_equal(occupant->freed_for, block))
             occupants->items[kept++] = *occupant;
     }

@@ -6,6 +6,7 @@
 
 enum { WALKS_BEFORE_WIDENING = 2, WALKS_BEFORE_GIVING_UP = 10, MAX_GRID_YZ = 65535, MAX_SM_COUNT = 1 << 16 };
 enum { WORKSPACE_ZEROS = 7, BARRIER_ZEROS = 3 };
+enum { MASK_BITS = 64 };
 
 typedef struct Stored {
     bool seen;
@@ -15,9 +16,14 @@ typedef struct Stored {
 typedef struct Analysis {
     const TileKernel *kernel;
     const int *parameter_zeros;
-    Stored *assumed, *stored; /* by variable id: what GETs read in this walk, and what its SETs have stored */
+    Stored *assumed, *stored; /* by `slot`: what GETs read in this walk, and what its SETs have stored */
+    int first_variable;       /* the least of their ids, which the rename pass has left close together */
     const Node *grid;         /* once the walk has passed it */
 } Analysis;
+
+static int slot(const Analysis *a, const Node *variable) {
+    return variable->id - a->first_variable;
+}
 
 static Facts between(int64_t min, int64_t max) {
     return (Facts){min, max, min == max ? trailing_zeros((uint64_t)min) : 0};
@@ -77,9 +83,9 @@ static Facts arith_facts(const Node *node) {
 }
 
 static Facts variable_facts(Analysis *a, const Node *variable) {
-    Stored *assumed = &a->assumed[variable->id];
+    Stored *assumed = &a->assumed[slot(a, variable)];
     if (!assumed->seen) {
-        const Stored *so_far = &a->stored[variable->id];
+        const Stored *so_far = &a->stored[slot(a, variable)];
         *assumed = (Stored){true, so_far->seen ? so_far->facts : facts_unknown(variable->type.dtype)};
     }
     return assumed->facts;
@@ -125,7 +131,7 @@ static Facts node_facts(Analysis *a, const Node *node) {
 static void walk(Analysis *a, const Nodes *nodes) {
     a->grid = NULL;
     VEC_EACH (variable, &a->kernel->variables)
-        a->stored[(*variable)->id].seen = false;
+        a->stored[slot(a, *variable)].seen = false;
     VEC_EACH (item, nodes) {
         Node *node = *item;
         if (node->type.kind == TYPE_SCALAR || node->type.kind == TYPE_TILE)
@@ -133,7 +139,7 @@ static void walk(Analysis *a, const Nodes *nodes) {
         if (node->op == TILE_GRID)
             a->grid = node;
         if (node->op == TILE_SET) {
-            Stored *stored = &a->stored[node->operands[0]->id];
+            Stored *stored = &a->stored[slot(a, node->operands[0])];
             Facts value = node->operands[1]->facts;
             *stored = (Stored){true, stored->seen ? facts_join(stored->facts, value) : value};
         }
@@ -144,8 +150,8 @@ static void walk(Analysis *a, const Nodes *nodes) {
 static bool widen(Analysis *a, int walks) {
     bool changed = false;
     VEC_EACH (variable, &a->kernel->variables) {
-        Stored *assumed = &a->assumed[(*variable)->id];
-        const Stored *stored = &a->stored[(*variable)->id];
+        Stored *assumed = &a->assumed[slot(a, *variable)];
+        const Stored *stored = &a->stored[slot(a, *variable)];
         if (!assumed->seen || !stored->seen)
             continue;
         Facts old = assumed->facts, joined = facts_join(old, stored->facts);
@@ -163,8 +169,13 @@ static bool widen(Analysis *a, int walks) {
 }
 
 void analyse_ranges(Compiler *c, TileKernel *kernel, const Nodes *nodes, const int *parameter_zeros) {
-    Analysis a = {kernel, parameter_zeros, NEW_ARRAY(c, Stored, kernel->num_nodes),
-                  NEW_ARRAY(c, Stored, kernel->num_nodes), NULL};
+    int first = kernel->num_nodes, end = 0;
+    VEC_EACH (variable, &kernel->variables) {
+        first = min_int(first, (*variable)->id);
+        end = max_int(end, (*variable)->id + 1);
+    }
+    int count = max_int(end - first, 0);
+    Analysis a = {kernel, parameter_zeros, NEW_ARRAY(c, Stored, count), NEW_ARRAY(c, Stored, count), first, NULL};
     int walks = 0;
     do {
         walk(&a, nodes);
@@ -173,9 +184,53 @@ void analyse_ranges(Compiler *c, TileKernel *kernel, const Nodes *nodes, const i
     if (walks == 1)
         return;
     VEC_EACH (variable, &kernel->variables) {
-        const Stored *stored = &a.stored[(*variable)->id];
+        const Stored *stored = &a.stored[slot(&a, *variable)];
         bool settled = walks < WALKS_BEFORE_GIVING_UP && stored->seen;
-        a.assumed[(*variable)->id] = (Stored){true, settled ? stored->facts : facts_unknown((*variable)->type.dtype)};
+        a.assumed[slot(&a, *variable)] =
+            (Stored){true, settled ? stored->facts : facts_unknown((*variable)->type.dtype)};
     }
     walk(&a, nodes);
+}
+
+/* The parameters, among 64 from `first`, that the facts of each node's operands may follow from. */
+static void trace_parameters(Dependents *d, const Nodes *nodes, int first) {
+    for (int at = 0; at < nodes->count; at++) {
+        const Node *node = nodes->items[at];
+        const Node *reader = node->op == TILE_ARGUMENT ? node->region->parent : node;
+        uint64_t mask = 0;
+        for (int i = 0; i < reader->num_operands; i++)
+            if (reader->operands[i])
+                mask |= d->by_id[reader->operands[i]->id];
+        if (node->op == TILE_PARAMETER && node->index >= first && node->index < first + MASK_BITS)
+            mask = (uint64_t)1 << (node->index - first);
+        d->by_position[at] = mask;
+        d->by_id[node->id] = node->op == TILE_LOAD || node->op == TILE_ATOMIC ? 0 : mask;
+    }
+}
+
+void find_dependents(Compiler *c, const TileKernel *kernel, const Nodes *nodes, int parameter, Dependents *d) {
+    int first = parameter - parameter % MASK_BITS;
+    if (!d->by_id) {
+        d->by_id = NEW_ARRAY(c, uint64_t, kernel->num_nodes);
+        d->by_position = NEW_ARRAY(c, uint64_t, nodes->count);
+        d->first = -1;
+    }
+    if (d->first != first)
+        trace_parameters(d, nodes, first);
+    d->first = first;
+    d->nodes.count = 0;
+    d->are_all = false;
+    for (int at = 0; at < nodes->count && !d->are_all; at++) {
+        if (!(d->by_position[at] >> (parameter - first) & 1))
+            continue;
+        VEC_PUSH(c, &d->nodes, nodes->items[at]);
+        d->are_all = nodes->items[at]->op == TILE_SET || nodes->items[at]->op == TILE_GRID;
+    }
+}
+
+void update_ranges(const TileKernel *kernel, const Nodes *dependents, const int *parameter_zeros) {
+    Analysis a = {.kernel = kernel, .parameter_zeros = parameter_zeros};
+    VEC_EACH (node, dependents)
+        if ((*node)->op != TILE_GET && ((*node)->type.kind == TYPE_SCALAR || (*node)->type.kind == TYPE_TILE))
+            (*node)->facts = node_facts(&a, *node);
 }

@@ -2,6 +2,9 @@
 
 #include "passes/analysis/global_access.h"
 
+/* Of following addresses from variable to variable. After them, every variable may hold any address. */
+enum { ROUNDS_BEFORE_GIVING_UP = 32 };
+
 /* The pointer parameter that a scalar was computed from. */
 typedef struct Origin {
     const Node *parameter;
@@ -112,8 +115,11 @@ static bool is_foreign(const TileKernel *kernel, const Node *node, const bool *f
 bool writes_elsewhere(Compiler *c, const TileKernel *kernel, const Nodes *nodes) {
     bool *foreign = NEW_ARRAY(c, bool, kernel->num_nodes);
     /* A loop may carry an address from a later assignment to an earlier use. */
-    for (bool has_changed = true; has_changed;) {
+    bool has_changed = true;
+    for (int round = 0; has_changed; round++) {
         has_changed = false;
+        for (int i = 0; round == ROUNDS_BEFORE_GIVING_UP && i < kernel->variables.count; i++)
+            foreign[kernel->variables.items[i]->id] = true;
         VEC_EACH (item, nodes) {
             const Node *node = *item;
             foreign[node->id] = is_foreign(kernel, node, foreign);

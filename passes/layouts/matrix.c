@@ -64,6 +64,11 @@ void legalize_dots(Compiler *c, TileKernel *kernel) {
             legalize_dot(c, kernel, *node);
 }
 
+/* A tile that is just inside the limit may be past it once it is padded to whole fragments. */
+static bool fits_a_layout(int rows, int columns) {
+    return (int64_t)rows * columns <= MAX_TILE_ELEMENTS;
+}
+
 DotLayouts product_layouts(Compiler *c, const Layout *result, const Node *a, bool tensor_cores) {
     /* A multiply-add is a product of fragments of one element. */
     const Layout *element = layout_local(c, &(Shape){2, {1, 1}}, NULL);
@@ -72,21 +77,26 @@ DotLayouts product_layouts(Compiler *c, const Layout *result, const Node *a, boo
     const Layout *b_fragment = tensor_cores ? fragment_b(c, bits) : element;
     const Layout *c_fragment = tensor_cores ? fragment_c(c) : element;
     const Layout *tiles = layout_divide_any_slots(c, result, c_fragment);
-    if (!tiles)
+    int k_steps = ceil_div(k, a_fragment->shape.extent[1]), padded_k = k_steps * a_fragment->shape.extent[1];
+    if (!tiles || !fits_a_layout(result->padded.extent[0], padded_k) ||
+        !fits_a_layout(padded_k, result->padded.extent[1]))
         return (DotLayouts){0};
-    DotLayouts padded =
-        dot_layouts(c, tiles, a_fragment, b_fragment, c_fragment, ceil_div(k, a_fragment->shape.extent[1]));
+    DotLayouts padded = dot_layouts(c, tiles, a_fragment, b_fragment, c_fragment, k_steps);
     const Layout *a_layout = layout_with_shape(c, padded.a, &a->type.shape);
     const Layout *b_layout = layout_with_shape(c, padded.b, &(Shape){2, {k, result->shape.extent[1]}});
     return (DotLayouts){a_layout, b_layout, result};
 }
 
-/* `rows` by `columns` workers each take a block of fragments; the workers left over repeat their work. */
+/* `rows` by `columns` workers each take a block of fragments; the workers left over repeat their work.
+ * NULL if the padding makes it too large. */
 static const Layout *split_layout(Compiler *c, const Shape *shape, const Layout *fragment, int workers, int rows,
                                   int columns) {
     Shape repeats = {2,
                      {ceil_div(shape->extent[0], rows * fragment->shape.extent[0]),
                       ceil_div(shape->extent[1], columns * fragment->shape.extent[1])}};
+    if (!fits_a_layout(repeats.extent[0] * rows * fragment->shape.extent[0],
+                       repeats.extent[1] * columns * fragment->shape.extent[1]))
+        return NULL;
     const Layout *layout = layout_spatial(c, &(Shape){2, {rows, columns}}, NULL);
     layout = layout_replicate(c, layout, workers / (rows * columns));
     layout = layout_compose(c, layout, layout_local(c, &repeats, NULL));
@@ -121,9 +131,9 @@ const Layout *best_dot_layout(Compiler *c, const Node *dot, int num_threads, boo
             if (workers % (rows * columns) != 0 && !nearly_fills)
                 continue;
             const Layout *layout = split_layout(c, &dot->type.shape, fragment, workers, rows, columns);
-            DotLayouts layouts = product_layouts(c, layout, dot->operands[0], tensor_cores);
+            DotLayouts layouts = layout ? product_layouts(c, layout, dot->operands[0], tensor_cores) : (DotLayouts){0};
             if (!layouts.c)
-                fail_internal(c, dot->site, "a layout made of fragments does not divide into them");
+                continue;
             int64_t cost = split_cost(dot, layouts, tensor_cores && whole_rows && columns > 1);
             if (cost < best_cost) {
                 best = layout;
@@ -131,6 +141,12 @@ const Layout *best_dot_layout(Compiler *c, const Node *dot, int num_threads, boo
             }
         }
     }
+    if (!best)
+        fail_at(c, dot->site,
+                "padded to whole fragments, a tile of this product of %s and %s has more elements than the limit of "
+                "%d; use smaller tiles and a loop",
+                shape_string(c, &dot->operands[0]->type.shape), shape_string(c, &dot->operands[1]->type.shape),
+                MAX_TILE_ELEMENTS);
     return best;
 }
 

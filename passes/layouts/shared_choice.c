@@ -52,6 +52,7 @@ static int64_t thread_access_cost(Compiler *c, const Target *target, const Node 
 static const char *judge_use(Compiler *c, const Target *target, const Use *use, const SharedLayout *layout,
                              int64_t *cost) {
     const Node *user = use->user;
+    c->working_on = user->site;
     SharedView view;
     if (!view_shared(c, user->operands[use->operand], layout, &view))
         return "the elements that reshape_shared regroups are not evenly spaced";
@@ -147,7 +148,9 @@ void choose_shared_layouts(Compiler *c, TileKernel *kernel, const Nodes *nodes) 
             if (user->operands[i] && user->operands[i]->type.kind == TYPE_SHARED)
                 VEC_PUSH(c, &uses[shared_storage(user->operands[i])->id], (Use){user, i});
     }
+    const Site *outer = c->working_on;
     VEC_EACH (node, nodes)
         if ((*node)->op == TILE_SHARED)
             choose(c, kernel->target, *node, &uses[(*node)->id]);
+    c->working_on = outer;
 }

@@ -2,6 +2,8 @@
 
 #include "base/integer.h"
 
+#include <string.h>
+
 /* More zeros than any offset in shared memory can use. */
 enum { ALL_ZEROS = 24 };
 
@@ -115,6 +117,7 @@ bool view_shared(Compiler *c, const Node *tensor, const SharedLayout *storage_la
                              .base_zeros = ALL_ZEROS};
         return true;
     }
+    compiler_check_stack(c);
     if (!view_shared(c, tensor->operands[0], storage_layout, view))
         return false;
     if (tensor->op == TILE_PEER) {
@@ -144,14 +147,27 @@ int view_zeros(const SharedView *view) {
     return min_int(view->base_zeros, trailing_zeros((uint64_t)view->base));
 }
 
-int likely_contiguous_axis(const Node *tensor) {
+static int annotated_contiguous_axis(const Node *tensor) {
     const SharedLayout *layout = tensor->shared_layout;
     for (int i = 0; layout && i < layout->num_modes; i++)
         if (layout->modes[i].stride == 1)
             return layout->modes[i].axis;
-    int along = tensor->op == TILE_SUBVIEW ? likely_contiguous_axis(tensor->operands[0]) : NO_AXIS;
-    for (int axis = 0; along != NO_AXIS && axis < tensor->type.shape.rank; axis++)
-        if (tensor->dims[axis] == along)
-            return axis;
-    return tensor->type.shape.rank - 1;
+    return NO_AXIS;
+}
+
+int likely_contiguous_axis(const Node *tensor) {
+    int answers[MAX_RANK]; /* by the axis that is contiguous in `tensor`, which walks towards the storage */
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        answers[axis] = axis;
+    for (; tensor->op == TILE_SUBVIEW && annotated_contiguous_axis(tensor) == NO_AXIS; tensor = tensor->operands[0]) {
+        int rank = tensor->type.shape.rank, for_parent[MAX_RANK];
+        for (int axis = 0; axis < MAX_RANK; axis++)
+            for_parent[axis] = rank > 0 ? answers[rank - 1] : NO_AXIS;
+        for (int axis = rank - 1; axis >= 0; axis--)
+            for_parent[tensor->dims[axis]] = answers[axis];
+        memcpy(answers, for_parent, sizeof answers);
+    }
+    int axis = annotated_contiguous_axis(tensor);
+    axis = axis == NO_AXIS ? tensor->type.shape.rank - 1 : axis;
+    return axis == NO_AXIS ? NO_AXIS : answers[axis];
 }

@@ -6,11 +6,12 @@
 enum { SCRATCH_UNIT = 128, MAX_SCRATCH_BYTES = 32 << 10, MAX_SINGLE_USE_BYTES = 2 << 10 };
 
 static Group *active_group(Lowering *l) {
-    VEC_EACH (group, &l->groups)
-        if (range_equal((*group)->threads, l->active))
-            return *group;
-    Group *group = NEW(l->c, Group);
+    Group *group = map_find(&l->groups_by_threads, &l->active, sizeof l->active);
+    if (group)
+        return group;
+    group = NEW(l->c, Group);
     group->threads = l->active;
+    map_store(l->c, &l->groups_by_threads, &l->active, sizeof l->active, group);
     VEC_PUSH(l->c, &l->groups, group);
     return group;
 }

@@ -58,10 +58,12 @@ static bool runs_on_owner_only(const Node *node) {
 
 void lower_region(Lowering *l, const Region *region) {
     const Node *outer = l->node;
+    const Site *outer_work = l->c->working_on;
     const TensorUses *outer_tensors = l->b->tensors;
     for (const Node *node = region ? region->first : NULL; node; node = node->next) {
         l->node = node;
         l->b->site = node->site;
+        l->c->working_on = node->site ? node->site : outer_work;
         l->b->tensors = tensor_uses(l, node);
         if (!runs_on_owner_only(node)) {
             lower_op[node->op](l, node);
@@ -73,13 +75,17 @@ void lower_region(Lowering *l, const Region *region) {
         lift_restriction(l, restriction, l->lowered[node->id].is_read ? &result : NULL);
     }
     l->node = outer;
+    l->c->working_on = outer_work;
     l->b->site = outer ? outer->site : NULL;
     l->b->tensors = outer_tensors;
 }
 
 static void survey(Lowering *l, const Nodes *nodes) {
+    int num_tensors = 0; /* the plan lists them first, and in this order */
     VEC_EACH (item, nodes) {
         const Node *node = *item;
+        if (node->op == TILE_SHARED)
+            l->lowered[node->id].region = num_tensors++;
         l->maps_addresses = l->maps_addresses || node->op == TILE_MAP_SHARED || node->op == TILE_FROM_GENERIC;
         l->points_to_shared = l->points_to_shared || node->op == TILE_TO_GENERIC ||
                               (node->op == TILE_ADDRESS && node->operands[TRANSFER_MEMORY]->type.kind == TYPE_SHARED);

@@ -19,6 +19,7 @@ typedef struct Lowered {
     Value *scalar;
     Element *elements;
     Value **words; /* the variables that hold a VARIABLE, packed in slot order */
+    int region;    /* of a SHARED, among the kernel's shared_regions */
     bool is_read;
 } Lowered;
 
@@ -50,6 +51,7 @@ typedef struct Lowering {
     ThreadRange active;  /* the threads that run the code being built */
     Value *warp_index;   /* known to ptxas to be the same in all lanes */
     VEC(Group *) groups;
+    Map groups_by_threads;
     VEC(BarrierInit) barrier_inits;
     int next_barrier_id;
     int single_use_scratch;  /* bytes handed out so far */

@@ -49,12 +49,18 @@ static bool look_alike(const LaunchExpr *x, const LaunchExpr *y, int depth) {
 }
 
 Value *launch_parameter(Lowering *l, const LaunchExpr *value, int bytes) {
-    enum { COMPARED_DEPTH = 10 };
+    enum { COMPARED_DEPTH = 10, MAX_ENTRY_PARAMETERS = 512 };
     for (int i = 0; i < l->out->parameters.count; i++) {
         const EntryParameter *earlier = &l->out->parameters.items[i];
         if (earlier->bytes == bytes && look_alike(earlier->value, value, COMPARED_DEPTH))
             return build_parameter(l->b, i);
     }
+    /* The manifest would refuse it too, but with no line and only after every search above. */
+    if (l->out->parameters.count >= MAX_ENTRY_PARAMETERS)
+        fail_at(
+            l->c, l->b->site,
+            "the kernel has more than %d values that are computed at launch, which is the most that can be launched",
+            MAX_ENTRY_PARAMETERS);
     VEC_PUSH(l->c, &l->out->parameters, (EntryParameter){.value = value, .bytes = bytes});
     return build_parameter(l->b, l->out->parameters.count - 1);
 }

@@ -1,5 +1,6 @@
 /* Tells the simulator which of the script's tensors each instruction is meant for. No code depends on it. */
 #include "passes/analysis/global_access.h"
+#include "passes/analysis/walk.h"
 #include "passes/layouts/hardware_access.h"
 #include "passes/lower/lowering.h"
 
@@ -24,20 +25,11 @@ static const GlobalView *view_of(Lowering *l, const Node *global) {
     return view;
 }
 
-static bool encloses(const Region *outer, const Region *inner) {
-    while (inner != outer && inner->parent)
-        inner = inner->parent->region;
-    return inner == outer;
-}
-
 static SharedUse shared_use(Lowering *l, const Node *user, const Node *tensor) {
-    while (tensor->op != TILE_SHARED)
-        tensor = tensor->operands[0];
-    SharedUse use = {0};
-    while (l->out->shared_regions.items[use.region].node != tensor->id)
-        use.region++;
+    tensor = shared_storage(tensor);
+    SharedUse use = {.region = l->lowered[tensor->id].region};
     const Node *release = map_get(&l->releases, tensor);
-    if (release && encloses(release->region, user->region))
+    if (release && region_encloses(release->region, user->region))
         use.freed_at = release->site;
     return use;
 }

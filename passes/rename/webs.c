@@ -34,6 +34,8 @@ typedef struct Variable {
     int stamp; /* marks it as seen by one scan */
 } Variable;
 
+typedef VEC(Variable *) Variables;
+
 /* A loop goes to its head by CONTINUE and at the end of its body, and to its exit by BREAK. */
 enum { TO_HEAD, TO_EXIT, NUM_TARGETS };
 
@@ -64,10 +66,11 @@ typedef struct Access {
 typedef struct Webs {
     Rewriter rewriter;
     Compiler *c;
-    Variable **variables;    /* by id */
-    Bindings trail;          /* earlier definitions, with which a branch undoes its arm */
-    VEC(Variable *) journal; /* every change of a definition, undoing included */
+    Variable **variables; /* by id */
+    Bindings trail;       /* earlier definitions, with which a branch undoes its arm */
+    Variables journal;    /* every change of a definition, undoing included */
     VEC(Access) accesses;
+    Map written; /* a loop, to the Variables that its body writes */
     Loop *loop;
     bool is_reachable;
     Node *generate; /* the outermost one that the walk is in */
@@ -278,22 +281,48 @@ static void jump(Webs *w, int target) {
     loop->exits |= target == TO_EXIT;
 }
 
-static void collect_written(Webs *w, Region *block, Loop *loop, int stamp) {
+static const Variables *written_in(Webs *w, const Node *loop);
+
+static void list_writes(Webs *w, const Region *block, Variables *written) {
     for (Node *node = block ? block->first : NULL; node; node = node->next) {
-        Variable *variable = node->op == TILE_SET || node->op == TILE_WGMMA ? variable_of(w, node) : NULL;
-        if (variable && variable->stamp != stamp) {
-            variable->stamp = stamp;
-            VEC_PUSH(w->c, &loop->carried, (Carried){.variable = variable, .outer = variable->carried});
+        if (node->op == TILE_SET || node->op == TILE_WGMMA)
+            VEC_PUSH(w->c, written, variable_of(w, node));
+        if (is_loop(node)) {
+            const Variables *inner = written_in(w, node);
+            VEC_EACH (variable, inner)
+                VEC_PUSH(w->c, written, *variable);
+        } else {
+            list_writes(w, node->blocks[0], written);
+            list_writes(w, node->blocks[1], written);
         }
-        collect_written(w, node->blocks[0], loop, stamp);
-        collect_written(w, node->blocks[1], loop, stamp);
     }
+}
+
+/* The answer is kept, so that the loops of a nest do not each go through the innermost body. */
+static const Variables *written_in(Webs *w, const Node *loop) {
+    Variables *written = map_get(&w->written, loop);
+    if (written)
+        return written;
+    written = NEW(w->c, Variables);
+    list_writes(w, loop->blocks[0], written);
+    int stamp = ++w->num_stamps, kept = 0;
+    VEC_EACH (variable, written) {
+        Variable *each = *variable;
+        if (each->stamp != stamp)
+            written->items[kept++] = each;
+        each->stamp = stamp;
+    }
+    written->count = kept;
+    map_put(w->c, &w->written, loop, written);
+    return written;
 }
 
 /* Also takes a GENERATE, whose block runs once for each element. */
 static void visit_loop(Webs *w, Node *node) {
     Loop loop = {.journal_seen = {w->journal.count, w->journal.count}}, *outer = w->loop;
-    collect_written(w, node->blocks[0], &loop, ++w->num_stamps);
+    const Variables *written = written_in(w, node);
+    VEC_EACH (variable, written)
+        VEC_PUSH(w->c, &loop.carried, (Carried){.variable = *variable, .outer = (*variable)->carried});
     VEC_EACH (carried, &loop.carried) {
         carried->merge[TO_HEAD] = new_def(w, NULL);
         carried->merge[TO_EXIT] = new_def(w, NULL);

@@ -17,11 +17,12 @@ MAX_SECONDS, MAX_KIB = 2, 1 << 20
 STEPS, MEMORY, STACK, OPERATIONS = "20000000 steps", "256 MiB of memory", "384 KiB of stack", "100000 operations"
 
 
-def kernel(body, module=""):
+def kernel(body, module="", warps=4):
     return (
         f"import tilus\nfrom tilus import float32, int32\n{module}\nclass Test(tilus.Script):\n"
         "    def __init__(self, a=0, b=0):\n        pass\n"
-        "    def __call__(self, n: int32 = 3):\n        self.attrs.blocks, self.attrs.warps = 1, 4\n        x = n\n"
+        "    def __call__(self, n: int32 = 3):\n"
+        f"        self.attrs.blocks, self.attrs.warps = 1, {warps}\n        x = n\n"
         f"{textwrap.indent(body, ' ' * 8)}\n        self.printf('%d', x)\n"
     )
 
@@ -40,6 +41,19 @@ def expanded(count, statement):
 
 def nested(header, count, statement):
     return "".join(" " * level + header + "\n" for level in range(count)) + " " * count + statement
+
+
+def product(m, k, n, dtype):
+    a, b = (f"self.register_tensor(dtype=tilus.{dtype}, shape={shape}, init=n)" for shape in ([m, k], [k, n]))
+    return f"self.print_tensor('', self.dot({a}, {b}, acc_dtype=float32))"
+
+
+def views(count):
+    return (
+        "s = [self.shared_tensor(dtype=float32, shape=[4, 32])]\n"
+        + expanded(count, "s.append(s[-1].transpose())")
+        + "self.print_tensor('', self.load_shared(s[-1]))"
+    )
 
 
 SCHEDULES = "@tilus.autotune('a', list(range(40)))\n@tilus.autotune('b', list(range(40)))"
@@ -86,9 +100,35 @@ REFUSED = {
         "limit of 250000 instructions",
     ),
     "grid": (kernel(expanded(12000, "x = x * x + i") + "self.attrs.blocks = x"), "more than 2048 operations"),
+    "values at launch": (kernel(expanded(9000, "x = self.fast_divmod(x, n + i)[0]")), "more than 512 values"),
+    "assumptions": (kernel(expanded(24000, "self.assume(n % (i + 1) == 0)")), "more than 2048 operations"),
+    "launches": (
+        kernel(
+            "for k in self.static_range(64):\n  with self.launch():\n"
+            + textwrap.indent(expanded(16000, "x = x * x + i"), "    ")
+        ).rpartition("        self.printf")[0],
+        "limit of 384 MiB of memory",
+    ),
+    "views of views": (kernel(views(9000) + "\n" + expanded(9000, "self.load_shared(s[-1])")), STEPS),
+    "views in a pass": (kernel(views(5000)), "limit of 448 KiB of stack"),
     "tile of one axis": (kernel(tile(2**40)), "limit of 4194304"),
     "tile of two axes": (kernel(tile("2**20, 2**20")), "limit of 4194304"),
     "registers": (kernel(tile(128000) + "self.print_tensor('', t)"), "registers hold (the limit is"),
+    "long product": (kernel(product(16, 60000, 16, "float16"), warps=32), "registers hold (the limit is"),
+    "padded operand": (kernel(product(1, 2**22, 1, "float16")), "padded to whole fragments"),
+    "padded result": (kernel(product(2**22, 1, 1, "float16")), "padded to whole fragments"),
+    "padded multiply-adds": (kernel(product(1, 2**22 - 1, 1, "float32")), "registers hold (the limit is"),
+    "workspace": (kernel("self.global_tensor(float32, [2**40, 2**40], requires_clean=False)"), "limit of 2^60 bytes"),
+    "many schedules": (kernel("pass", "@tilus.autotune('a', range(10**9))"), "to 16777216, but it is 1000000000"),
+    "long list of failing schedules": (
+        kernel("assert False", "@tilus.autotune('a', range(10**5))"),
+        "limit of 512, of 100000",
+    ),
+    "many kernels": (
+        "import tilus\n" + "".join(f"class K{i}(tilus.Script):\n def __call__(self): pass\n" for i in range(5000)),
+        "K49 and 4950 more",
+    ),
+    "huge wrong argument": (kernel("self.sum([0] * 10**6)"), "must be a register tensor, but it is a list"),
     "copies in flight": (
         kernel(
             "g = self.global_tensor(float32, [128], requires_clean=False)\n"
@@ -101,6 +141,16 @@ REFUSED = {
     "endless schedules": (kernel("host()", f"def host():\n while True: pass\n{SCHEDULES}"), STEPS),
 }
 
+# How the line of a refusal starts, where several might do.
+BLAMED = {
+    "source": "x = 1",
+    "syntax trees": "a;",
+    "globals out of order": r"(v\d+ = a|a = \d+)$",
+    "launches": r"x = x \* x|for i in",
+    "views in a pass": r"self\.print_tensor",
+    "values at launch": "x = self.fast_divmod",
+}
+
 ACCEPTED = {
     "operators": kernel("x = " + "-" * 990 + "n"),
     "sum": kernel("x = n" + " + n" * 990),
@@ -108,6 +158,11 @@ ACCEPTED = {
     "loops": kernel(nested("for i in range(n - 2):", 90, "x = x * 3 + 1")),
     "returns": kernel(expanded(3000, "if n == i: return")),
     "chain": kernel(expanded(5000, "x = x * x + i")),
+    "targets": host("v5", ",".join(f"v{i}" for i in range(40000)) + " = " + "1," * 40000),
+    "changes in a function": host(
+        "a", "def f():\n return\n" + "".join(f" a{i} = b{i}.x = 1\n" for i in range(60000)) + "a = f()"
+    ),
+    "item of a long range": host("assert range(5, 10**30, 3)[-2] == 10**30 - 5 and range(10**12)[7] == 7"),
     "warnings": kernel("self.sync\n" * 50000),
 }
 
@@ -135,9 +190,8 @@ def test_refused(tmp_path, name):
     status, errors = compile_script(tmp_path / "script.tls")
     assert status == 1
     assert words in errors
-    assert name in ("source", "syntax trees", "globals out of order") or re.search(
-        r"script\.tls:\d+:\d+: error: ", errors
-    )
+    line = int(re.search(r"script\.tls:(\d+):\d+: error: ", errors)[1])
+    assert re.match(BLAMED.get(name, ""), source.split("\n")[line - 1].strip())
 
 
 @pytest.mark.parametrize("name", ACCEPTED)
@@ -168,3 +222,17 @@ def test_imports(tmp_path, modules, words):
     status, errors = compile_script(tmp_path / "script.tls")
     assert status == 1
     assert words in errors
+
+
+def test_the_line_where_a_source_becomes_too_large(tmp_path):
+    (tmp_path / "script.tls").write_text("# " + "é" * 2**20 + "\n#" + "é" * 2**21)
+    assert f"script.tls:2:{2**20}: error: " in compile_script(tmp_path / "script.tls")[1]
+
+
+def test_an_endless_loop_shows_only_its_first_and_last_prints(tmp_path):
+    (tmp_path / "script.tls").write_text(host("for i in range(10**9): print(i); sum(range(100))"))
+    errors = compile_script(tmp_path / "script.tls")[1]
+    printed = [int(number) for number in re.findall(r"printed at compile time: (\d+)", errors)]
+    left_out = int(re.search(r"(\d+) messages are left out here", errors)[1])
+    assert printed == [*range(100), *range(100 + left_out, 200 + left_out)]
+    assert STEPS in errors
