@@ -111,10 +111,10 @@ class Kernel(_native.Dispatcher):
             raise ArgumentError(self._explain(refusal)) from None
 
     def _spell_constants(self, values: Sequence[object]) -> Expressions:
-        bound, spelled = dict(self._source.constants), []
+        bound, spelled = dict(self._source.constants), list[tuple[str, str]]()
         for each, value in zip(self.parameters, values, strict=True):
             if each.dtype is None and value is not ...:
-                spelled.append((each.name, Exporter().spell(value)))
+                spelled += spell_arguments(Exporter(), {each.name: value})
                 if bound.get(each.name, spelled[-1][1]) != spelled[-1][1]:
                     raise ArgumentError(f"argument '{each.name}' is {value!r}, but __init__ got {bound[each.name]}")
             elif each.dtype is None and not each.has_default:

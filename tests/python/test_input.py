@@ -2,6 +2,8 @@
 
 import functools
 import textwrap
+import time
+import types
 
 import numpy as np
 import pytest
@@ -110,23 +112,96 @@ def holding_itself():
     return value
 
 
-@pytest.mark.parametrize(
-    ("make", "words"),
-    [
-        (holding_itself, "contains itself"),
-        (lambda: functools.reduce(lambda inner, _: [inner], range(5000), []), "limit of 100"),
-        (lambda: "a" * 2**23, "limit of 4 MiB"),
-    ],
-)
-def test_a_value_beyond_the_limits(make, words):
+def doubled(pair, times):
+    return functools.reduce(lambda inner, _: pair(inner, inner), range(times), 1)
+
+
+def sharing(large):
+    return [types.SimpleNamespace(items=[large]) for _ in range(5000)]
+
+
+SETTINGS = types.SimpleNamespace(count=3)
+TEXT = "limit of 4 MiB"
+BEYOND_THE_LIMITS = {
+    "cycle": (holding_itself, "contains itself"),
+    "nesting": (lambda: functools.reduce(lambda inner, _: [inner], range(5000), []), "limit of 100"),
+    "str": (lambda: "a" * 2**23, TEXT),
+    "strs": (lambda: ["a" * 10**6] * 10**5, TEXT),
+    "int": (lambda: 10**10000, "126 bits"),
+    "range": (lambda: range(10**10000), "126 bits"),
+    "list": (lambda: [0] * 10**7, "limit of 1048576 items"),
+    "rows": (lambda: [[[0] * 1000] * 1000] * 1000, TEXT),
+    "objects": (lambda: [object() for _ in range(10**5)], "limit of 65536 objects"),
+    "doubled tuple": (lambda: doubled(lambda a, b: (a, b), 60), TEXT),
+    "doubled list": (lambda: doubled(lambda a, b: [a, b], 30), TEXT),
+    "doubled dict": (lambda: doubled(lambda a, b: {1: a, 2: b}, 30), TEXT),
+    "doubled partial": (lambda: doubled(lambda a, b: functools.partial(max, a, b), 60), TEXT),
+    "shared list": (lambda: sharing(["a" * 1000] * 1000), "limit of 64 MiB"),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_THE_LIMITS)
+def test_a_value_beyond_the_limits_is_refused_only_where_it_is_used(name):
+    make, words = BEYOND_THE_LIMITS[name]
     value = make()
 
     class Counting(tilusc.Script):
-        def __call__(self):
-            self.attrs.blocks = self.attrs.warps = len(value)
+        def __init__(self, uses_value):
+            self.count = len(value) if uses_value else SETTINGS.count
 
-    with pytest.raises(tilusc.CompileError, match=words):
-        Counting()()
+        def __call__(self):
+            self.attrs.blocks = self.attrs.warps = self.count
+
+    start = time.process_time()
+    with pytest.raises(tilusc.CompileError, match=rf"test_input\.py:\d+:\d+: error: 'value' .*{words}"):
+        Counting(True)()
+    assert time.process_time() - start < 2
+    with pytest.raises(tilusc.ArgumentError, match=f"'uses_value' .*{words}"):
+        Counting(value)
+    assert b".reqntid 96" in Counting(False).emit()
+
+
+def test_a_constant_of_a_call_beyond_the_limits():
+    class Named(tilusc.Script):
+        def __call__(self, name: str):
+            self.attrs.blocks = self.attrs.warps = 1
+
+    with pytest.raises(tilusc.ArgumentError, match=f"'name' .*{TEXT}"):
+        Named()("a" * 2**23)
+
+
+def test_objects_with_many_paths_are_written_once_and_watched(capsys):
+    last = types.SimpleNamespace(left=None, number=5)
+    tree = functools.reduce(lambda inner, _: types.SimpleNamespace(left=inner, right=inner), range(15), last)
+
+    class Descending(tilusc.Script):
+        def __init__(self, node):
+            while node.left:
+                node = node.left
+            self.number = node.number
+
+        def __call__(self):
+            self.attrs.blocks = self.attrs.warps = 1
+            with self.single_thread():
+                self.printf("%d;", self.number)
+
+    Descending(tree)()
+    last.number = 6
+    Descending(tree)()
+    assert capsys.readouterr().out == "5;6;"
+
+
+def test_a_chain_of_functions_beyond_the_recursion_limit(tmp_path):
+    chain = "".join(f"def f{i + 1}(): return f{i}()\n" for i in range(400))
+    (tmp_path / "chain.py").write_text(f"def f0(): return 1\n{chain}")
+    outermost = run_file(tmp_path / "chain.py")["f400"]
+
+    class Calling(tilusc.Script):
+        def __call__(self):
+            self.attrs.blocks = self.attrs.warps = outermost()
+
+    with pytest.raises(tilusc.CompileError, match="limit"):
+        Calling()()
 
 
 def test_the_locale_changes_nothing(python, tmp_path):

@@ -2,7 +2,7 @@
 
 import enum
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -10,6 +10,8 @@ from tilusc._export.origins import has_own_source
 from tilusc._symbol import Symbol
 
 _MAX_DEPTH = 32
+_MAX_ITEMS = 2**19
+_ITEMS_OF_CONTAINER, _ITEMS_OF_OBJECT = 8, 32  # so many items take as long
 _PLAIN = (int, str, bool, type(None), range)
 _BY_IDENTITY = (type, FunctionType, ModuleType, enum.Enum)
 _UNCHANGEABLE = (*_PLAIN, *_BY_IDENTITY, float, Symbol)
@@ -27,31 +29,55 @@ def attributes_of(instance: object) -> dict[str, Any]:
 
 
 def freeze(value: Any) -> object:
-    """A key for a dict. Two values with equal keys are spelled alike."""
+    """A key for a dict. Two values with equal keys are spelled alike. One that is too deep or large equals no other."""
     try:
-        return _freeze(value, 0)
+        return _Freezer().freeze(value, 0)
     except Unavailable:
         return object()
 
 
-def _freeze(value: Any, depth: int) -> object:
-    kind: type = type(value)
-    if kind in _PLAIN or isinstance(value, _BY_IDENTITY):
-        return kind, value
-    if isinstance(value, float):
-        return kind, value.hex()
-    if depth > _MAX_DEPTH:  # no other path is tried, since a value that holds itself has too many
-        raise Unavailable
-    if isinstance(value, Symbol):
-        return value._template, *[_freeze(each, depth + 1) for each in value._operands]
-    if isinstance(value, list | tuple | set | frozenset):
-        return kind, *[_freeze(each, depth + 1) for each in value]
-    if isinstance(value, dict):
-        return kind, *[_freeze(each, depth + 1) for each in value.items()]
-    if has_own_source(kind):
-        is_compared_by_value = any("__eq__" in vars(base) for base in kind.__mro__[:-1])
-        return kind if is_compared_by_value else _Identity(value), _freeze(attributes_of(value), depth + 1)
-    return _Identity(value)
+class _Freezer:
+    """A part that comes again is frozen as its number, since a value may have far more paths than parts."""
+
+    __slots__ = ("_room", "_seen")
+
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[int, object]] = {}  # each is kept, so that its id stays its own
+        self._room = _MAX_ITEMS
+
+    def _take(self, items: int) -> None:
+        self._room -= items
+        if self._room < 0:
+            raise Unavailable
+
+    def _freeze_all(self, values: Collection[object], depth: int) -> list[object]:
+        self._take(len(values))
+        return [self.freeze(each, depth + 1) for each in values]
+
+    def freeze(self, value: Any, depth: int) -> object:
+        kind: type = type(value)
+        if kind in _PLAIN or isinstance(value, _BY_IDENTITY):
+            return kind, value
+        if isinstance(value, float):
+            return kind, value.hex()
+        if id(value) in self._seen:
+            return self._seen[id(value)][0]
+        if depth > _MAX_DEPTH:
+            raise Unavailable
+        self._seen[id(value)] = len(self._seen), value
+        if isinstance(value, Symbol):
+            return value._template, *self._freeze_all(value._operands, depth)
+        if isinstance(value, list | tuple | set | frozenset):
+            self._take(_ITEMS_OF_CONTAINER)
+            return kind, *self._freeze_all(value, depth)
+        if isinstance(value, dict):
+            self._take(_ITEMS_OF_CONTAINER)
+            return kind, *self._freeze_all(value.keys(), depth), *self._freeze_all(value.values(), depth)
+        if has_own_source(kind):
+            self._take(_ITEMS_OF_OBJECT)
+            is_compared_by_value = any("__eq__" in vars(base) for base in kind.__mro__[:-1])
+            return kind if is_compared_by_value else _Identity(value), self.freeze(attributes_of(value), depth + 1)
+        return _Identity(value)
 
 
 class _Identity:
