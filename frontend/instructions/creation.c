@@ -1,6 +1,8 @@
 /* The instructions that create and free tensors, and those that fix or reinterpret their layouts. */
 #include "frontend/staging.h"
 
+#include <math.h>
+
 Node *yield_from_call(Evaluator *ev, TileBuilder *inside, const char *name, Value function, const Value *arguments,
                       int count) {
     Outside outside = enter_region(ev, inside->region);
@@ -97,12 +99,24 @@ static Value layout_field(Evaluator *ev, Value layout, const char *name) {
     return get_attribute(ev, layout, intern_string(ev->c, name));
 }
 
+/* A size that wrapped could be a small one, and be allocated. This one stops growing beyond all memory. */
+static Node *saturating_product(TileBuilder *b, Node *size, Node *factor) {
+    Node *one = tile_int(b, DTYPE_I64, 1), *ceiling = tile_int(b, DTYPE_I64, (int64_t)1 << 52);
+    Node *room = tile_binary(b, ARITH_DIV, ceiling, tile_binary(b, ARITH_MAX, size, one));
+    return tile_binary(b, ARITH_MUL, size, tile_binary(b, ARITH_MIN, factor, tile_binary(b, ARITH_ADD, room, one)));
+}
+
 static Value allocate_workspace(Evaluator *ev, Dtype dtype, const List *extents, bool is_clean) {
     TileBuilder *b = builder(ev);
     int bits = dtype_bits(dtype);
     Node *bytes = tile_int(b, DTYPE_I64, bits % 8 ? bits : bits / 8);
-    VEC_EACH (extent, extents)
-        bytes = tile_binary(b, ARITH_MUL, bytes, integer_argument(ev, "shape", *extent, DTYPE_I64));
+    double most = bits;
+    VEC_EACH (extent, extents) {
+        Node *factor = integer_argument(ev, "shape", *extent, DTYPE_I64);
+        most *=
+            is_integer(*extent) ? (double)extent->integer : ldexp(1, dtype_bits(type_of_operand(ev, *extent).dtype));
+        bytes = most < 0x1p62 ? tile_binary(b, ARITH_MUL, bytes, factor) : saturating_product(b, bytes, factor);
+    }
     if (bits % 8) {
         bytes = tile_binary(b, ARITH_ADD, bytes, tile_int(b, DTYPE_I64, 7));
         bytes = tile_binary(b, ARITH_FLOOR_DIV, bytes, tile_int(b, DTYPE_I64, 8));

@@ -158,3 +158,9 @@ def test_part_of_a_grid(tilusc, blocks, expected):
 def test_workspaces(tilusc):
     tilusc("check workspace.tls n=20 x_ptr=arange:20 y_ptr=zeros:20 --seed 3 --save y_ptr=y.npy")
     assert np.load("y.npy").tolist() == list(range(20))
+
+
+def test_a_workspace_whose_size_overflows_is_too_large(tilusc):
+    tilusc("check cube.tls a=3 b=5 c=7")
+    for a, b, c in [(2**22, 2**22, 2**22), (2**30, 2**30, 4), (2**31 - 1,) * 3]:
+        assert "has no room for" in tilusc(f"check cube.tls a={a} b={b} c={c}", status=1).stderr
