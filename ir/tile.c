@@ -103,14 +103,20 @@ bool range_equal(ThreadRange a, ThreadRange b) {
     return a.begin == b.begin && a.count == b.count && a.copies == b.copies && a.pitch == b.pitch;
 }
 
+/* The last copy that begins at or before the thread, or else the first. */
+static int nearest_copy(ThreadRange range, int thread) {
+    int copy = range.pitch > 0 && thread > range.begin ? (thread - range.begin) / range.pitch : 0;
+    return copy < range.copies ? copy : range.copies - 1;
+}
+
 static bool one_copy_contains(ThreadRange range, int begin, int count) {
-    for (int copy = 0; copy < range.copies; copy++)
-        if (copy_begin(range, copy) <= begin && begin + count <= copy_begin(range, copy) + range.count)
-            return true;
-    return false;
+    int first = copy_begin(range, nearest_copy(range, begin));
+    return range.copies > 0 && first <= begin && begin + count <= first + range.count;
 }
 
 bool range_contains(ThreadRange outer, ThreadRange inner) {
+    if (range_equal(outer, inner))
+        return true;
     for (int copy = 0; copy < inner.copies; copy++)
         if (!one_copy_contains(outer, copy_begin(inner, copy), inner.count))
             return false;

@@ -39,6 +39,12 @@ LARGE = {
         + expanded(3000, "if n > i: self.store_global(g, one, offsets=[i])")
     ),
     "syncs of many groups": kernel(expanded(24000, "with self.thread_group(i % 500, i // 500 + 2): self.sync()"), 32),
+    "a group for each thread": kernel(
+        "with self.each_thread_group(1):\n"
+        + textwrap.indent(ONE + expanded(3000, "one = one * one + n"), "  ")
+        + "  self.store_global(g, one, offsets=[self.current_thread_begin])",
+        32,
+    ),
     "pointers that rotate": kernel(
         numbered(16001, "v{i} = p\n")
         + "for j in range(n):\n"
