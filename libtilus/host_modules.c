@@ -2,20 +2,27 @@
  * sees the same ones as the first. */
 #include "libtilus/host_modules.h"
 
-#include "base/map.h"
-
 #include <string.h>
+
+/* Of two entries with one name, the first counts. */
+static void add_first(Compiler *c, Map *map, const char *name, const void *value) {
+    if (!map_find(map, name, strlen(name)))
+        map_store(c, map, name, strlen(name), (void *)value);
+}
 
 HostModules host_modules_copy(Compiler *c, const tilus_options *options) {
     size_t count = options->num_modules;
-    HostModules modules = {NEW_ARRAY(c, const tilus_host_module *, count), NEW_ARRAY(c, const Source *, count), count};
+    HostModules modules = {.copies = NEW_ARRAY(c, const tilus_host_module *, count)};
     for (size_t i = 0; i < count; i++) {
         const tilus_host_module *given = options->modules[i];
         const Source *source = source_new(c, given->path, given->text, strlen(given->text));
         tilus_binding *globals = NEW_ARRAY(c, tilus_binding, given->num_globals);
-        for (size_t k = 0; k < given->num_globals; k++)
+        Map *values = NEW(c, Map);
+        for (size_t k = 0; k < given->num_globals; k++) {
             globals[k] =
                 (tilus_binding){intern_string(c, given->globals[k].name), intern_string(c, given->globals[k].value)};
+            add_first(c, values, globals[k].name, globals[k].value);
+        }
         tilus_host_module *copy = NEW(c, tilus_host_module);
         *copy = (tilus_host_module){.struct_size = sizeof(*copy),
                                     .name = intern_string(c, given->name),
@@ -24,24 +31,19 @@ HostModules host_modules_copy(Compiler *c, const tilus_options *options) {
                                     .globals = globals,
                                     .num_globals = given->num_globals};
         modules.copies[i] = copy;
-        modules.sources[i] = source;
+        add_first(c, &modules.sources, copy->name, source);
+        map_put(c, &modules.globals, source, values);
     }
     return modules;
 }
 
 const Source *host_modules_find(const HostModules *modules, const char *name) {
-    for (size_t i = 0; i < modules->count; i++)
-        if (strcmp(modules->copies[i]->name, name) == 0)
-            return modules->sources[i];
-    return NULL;
+    return map_find(&modules->sources, name, strlen(name));
 }
 
 const char *host_modules_resolve(const HostModules *modules, const Source *module, const char *name) {
-    for (size_t i = 0; i < modules->count; i++)
-        for (size_t k = 0; modules->sources[i] == module && k < modules->copies[i]->num_globals; k++)
-            if (strcmp(modules->copies[i]->globals[k].name, name) == 0)
-                return modules->copies[i]->globals[k].value;
-    return NULL;
+    const Map *values = map_get(&modules->globals, module);
+    return values ? map_find(values, name, strlen(name)) : NULL;
 }
 
 void host_modules_add_to_key(CacheKey *key, const tilus_options *options) {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/cache.h"
+#include "base/map.h"
 #include "frontend/frontend.h"
 #include "libtilus/include/tilus.h"
 
 typedef struct HostModules {
     const tilus_host_module **copies;
-    const Source **sources;
-    size_t count;
+    Map sources; /* by name */
+    Map globals; /* by Source: a Map of values by name */
 } HostModules;
 
 HostModules host_modules_copy(Compiler *c, const tilus_options *options);

@@ -3,6 +3,7 @@ methods: the compiler reads their source."""
 
 import functools
 import inspect
+import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from tilusc._untraced import untraced
 from tilusc.errors import CompileError
 
 _MAX_REMEMBERED_INSTANCES = 1024
+_MAX_TUNED_VALUES = 2**20  # the compiler's limit on a list
 ScriptClass = TypeVar("ScriptClass", bound=type)
 
 
@@ -124,7 +126,10 @@ def import_module(name: str) -> Any:
 def autotune(arg_names: str, arg_values: Sequence[object]) -> Callable[[ScriptClass], ScriptClass]:
     """Offers values for one parameter of `__init__`, or rows of values for several, as in "block_m, block_n"."""
     names = [name.strip() for name in arg_names.split(",")]
-    rows = [list(row) if len(names) > 1 and isinstance(row, list | tuple) else [row] for row in arg_values]
+    values = list(itertools.islice(arg_values, _MAX_TUNED_VALUES + 1))
+    if len(values) > _MAX_TUNED_VALUES:
+        raise ValueError(f"autotune has more than the limit of {_MAX_TUNED_VALUES} values for '{arg_names}'")
+    rows = [list(row) if len(names) > 1 and isinstance(row, list | tuple) else [row] for row in values]
     if not rows:
         raise ValueError(f"autotune has no values for '{arg_names}'")
     for row in rows:

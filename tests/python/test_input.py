@@ -79,6 +79,11 @@ def test_a_long_loop_on_the_simulator_meets_the_chosen_step_limit():
             tilusc.configure(step_limit=wrong)
 
 
+def test_too_many_values_to_tune():
+    with pytest.raises(ValueError, match="limit of 1048576 values for 'tile'"):
+        tilusc.autotune("tile", range(10**12))
+
+
 X = np.ones((8, 8), np.float16)
 MISSPELT = {
     "x_ptr": lambda: Axpy()(8, x_prt=X, y_ptr=X),
