@@ -96,8 +96,12 @@ static _Noreturn void fail_on_name(Evaluator *ev, const char *name) {
         suggest_names(&suggestion, &env->names);
     suggest_module_names(ev, &suggestion, frame->env->module);
     suggest_module_names(ev, &suggestion, ev->builtins);
-    if (!suggestion.best)
-        suggest_module_names(ev, &suggestion, library_module(ev, "tilus"));
+    /* A name that is not imported may be the nearest: 'flaot16' is no misspelling of an imported bfloat16. */
+    suggest_module_names(ev, &suggestion, library_module(ev, "tilus"));
+    suggest_module_names(ev, &suggestion, library_module(ev, "tilus.utils"));
+    static const char *const constants[] = {"True", "False", "None"};
+    for (int i = 0; i < COUNT_OF(constants); i++)
+        suggest(&suggestion, constants[i]);
     const char *advice = did_you_mean(ev, &suggestion);
     if (is_bound(module_find(ev, library_module(ev, "tilus"), name)))
         advice = format_string(ev->c, "; add 'from tilus import %s'", name);

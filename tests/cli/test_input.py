@@ -118,6 +118,8 @@ def test_a_misspelt_word_gets_a_suggestion(tilusc, folder, right, wrong):
     [
         ("scale.tls -D tiel=256", "tile"),
         ("scale.tls -D tile=flaot16", "float16"),
+        ("scale.tls -D tile=Ture", "True"),
+        ("scale.tls -D tile=false", "False"),
         ("scale.tls --emti ptx", "--emit"),
         ("scale.tls --ker Scale", "--kernel"),
         ("run scale.tls n=4 x_prt=ones:4", "x_ptr"),
@@ -125,3 +127,13 @@ def test_a_misspelt_word_gets_a_suggestion(tilusc, folder, right, wrong):
 )
 def test_a_misspelt_argument_gets_a_suggestion(tilusc, words, right):
     assert f"did you mean '{right}'?" in tilusc(words, status=2 if right.startswith("--") else 1).stderr
+
+
+@pytest.mark.parametrize(
+    ("imported", "wrong", "right"),
+    [("bfloat16", "flaot16", "float16"), ("uint32", "itn32", "int32"), ("int8", "cdvi", "cdiv")],
+)
+def test_the_nearest_name_is_suggested_even_if_it_is_not_imported(tilusc, folder, imported, wrong, right):
+    script = f"import tilus\nfrom tilus import {imported}\nclass K(tilus.Script):\n    def __call__(self): {wrong}\n"
+    (folder / "near.tls").write_text(script)
+    assert f"did you mean '{right}'?" in tilusc("near.tls --emit ptx", status=1).stderr
