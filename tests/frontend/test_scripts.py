@@ -7,7 +7,6 @@ host/    `check()` asserts how Python behaves. Both Python and the compiler run 
 """
 
 import ast
-import os
 import re
 import runpy
 import shlex
@@ -16,8 +15,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.libtilus import build_dir
+
 HERE = Path(__file__).parent
-TILUSC = Path(os.environ["TILUS_BUILD_DIR"]) / "tilusc"
+TILUSC = build_dir() / "tilusc"
 DIAGNOSTIC = re.compile(r"^(?:.*:(\d+):\d+|tilusc): (error|warning): (.*)$", re.MULTILINE)
 MARK = re.compile(r"# expected-(error|warning): (.*)$")
 KERNEL = """
