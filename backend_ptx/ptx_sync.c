@@ -53,10 +53,20 @@ static void print_wait_loop(Printer *p) {
         ptx_write(p, "#L:\n", past);
 }
 
+/* Indices are not checked, and ptxas refuses such a number even in a branch that is never taken. */
+static bool names_no_barrier(const Inst *inst) {
+    return (inst->op == THREAD_BARRIER || inst->op == THREAD_BARRIER_ARRIVE) &&
+           inst->operands[0]->kind == VALUE_CONSTANT && inst->operands[0]->bits >= NUM_NAMED_BARRIERS;
+}
+
 bool ptx_print_sync(Printer *p) {
     const Inst *inst = p->inst;
     const SyncInfo *sync = &inst->sync;
     Value *const *x = inst->operands;
+    if (names_no_barrier(inst)) {
+        ptx_line(p, "trap");
+        return true;
+    }
     switch (inst->op) {
     case THREAD_COMMIT:
         ptx_line(p, "#s.commit_group#s", queues[sync->queue].prefix, queues[sync->queue].suffix);

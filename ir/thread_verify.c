@@ -262,7 +262,6 @@ static void check_sync(Verifier *v) {
     case THREAD_BARRIER_ARRIVE:
         require(v, sync->count % WARP_SIZE == 0 && (sync->count > 0 || inst->op == THREAD_BARRIER),
                 "needs a number of whole warps");
-        require(v, inst->operands[0]->bits < NUM_NAMED_BARRIERS, "names a barrier that does not exist");
         if (inst->op == THREAD_BARRIER) {
             int votes = min_int(operands_left(v), 1);
             take_operands(v, CLASS_PREDICATE, votes);

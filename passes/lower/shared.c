@@ -61,10 +61,10 @@ static Value *apply_swizzle(Lowering *l, Swizzle swizzle, Value *offset) {
 }
 
 /* The swizzle of `varying + constant`. It is linear over XOR, which is the sum where the two share no bit. */
-static Value *swizzle_sum(Lowering *l, Swizzle swizzle, Value *varying, int constant) {
+static Value *swizzle_sum(Lowering *l, Swizzle swizzle, Value *varying, int64_t constant) {
     if (swizzle.bits == 0)
         return add_constant(l, varying, constant);
-    int low = constant & (int)low_bits(swizzle.base + swizzle.bits + swizzle.shift);
+    int low = (int)((uint64_t)constant & low_bits(swizzle.base + swizzle.bits + swizzle.shift));
     if (value_possible_bits(varying) & (uint64_t)low)
         return add_constant(l, apply_swizzle(l, swizzle, add_constant(l, varying, low)), constant - low);
     int swizzled = swizzle_apply(swizzle, low), flips = swizzled & ((int)low_bits(swizzle.bits) << swizzle.base);
@@ -72,11 +72,12 @@ static Value *swizzle_sum(Lowering *l, Swizzle swizzle, Value *varying, int cons
     return add_constant(l, flipped, swizzled - flips + constant - low);
 }
 
-static Location location_of(SharedAddresser *self, Value *varying, int constant, Value *guard) {
+/* Indices are not checked, so with the base added `constant` may be any number. It wraps as the address does. */
+static Location location_of(SharedAddresser *self, Value *varying, int64_t constant, Value *guard) {
     Lowering *l = self->common.l;
     const SharedPlace *place = &self->place;
     if (place->window_count > 0) {
-        int from_window = constant - place->window_begin;
+        int64_t from_window = constant - place->window_begin;
         if (varying->facts.min >= 0 &&
             (varying->facts.max + from_window < 0 || varying->facts.min + from_window >= place->window_count))
             return (Location){0};

@@ -99,6 +99,16 @@ def test_named_barrier_lacks_threads(simulator):
     expect(simulator, Body(body))
 
 
+@pytest.mark.parametrize("instruction", ["arrive", "wait"])
+def test_named_barrier_does_not_exist(simulator, instruction):
+    body = f"""
+        ids = self.named_barrier.alloc(1)
+        at = 0  # broken: at = 20
+        self.named_barrier.{instruction}(ids[at], 128)  # error: there is no barrier 21
+    """
+    expect(simulator, Body(body))
+
+
 def test_only_part_of_the_block_reaches_a_sync(simulator):
     body = """
         first: int32 = 0

@@ -160,3 +160,22 @@ def test_a_loop_of_many_global_loads_is_not_squeezed_for_occupancy(simulator):
     x = np.zeros(16384, np.float32)
     assert ".minnctapersm 1" in simulator.compile(Body(body.format(width=8192)), n=1, x=x).ptx
     assert ".minnctapersm" not in simulator.compile(Body(body.format(width=1024)), n=1, x=x).ptx
+
+
+@pytest.mark.parametrize("index", [20, 2**30, 2**31 - 1, -(2**31)])
+def test_any_constant_index_may_stand_in_a_branch_that_is_not_taken(device, index):
+    body = f"""
+        ring = self.shared_tensor(dtype=int32, shape=[2, 45])
+        ids = self.named_barrier.alloc(2)
+        self.store_shared(ring[1], self.read(x))
+        if n > 0:
+            self.store_shared(ring[{index}], self.read(x))
+            self.lock_semaphore(~ring[0, {index}], n)
+            self.named_barrier.arrive(ids[{index}], 128)
+            self.named_barrier.wait(ids[{index}], 128)
+        self.sync()
+        self.write(y, self.load_shared(ring[1]))
+    """
+    x = counting(45)
+    run = device.run(Body(body), n=0, x=x, y=Output(x, "int32"))
+    assert any(f"index {index} is outside the tensor" in warning for warning in run.warnings)
