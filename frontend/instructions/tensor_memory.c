@@ -65,8 +65,9 @@ static Type tmem_type(Evaluator *ev, Value dtype, Value shape) {
 static void require_whole_columns(Evaluator *ev, const Type *type) {
     int extent = type->shape.extent[type->shape.rank - 1];
     if (extent * dtype_bits(type->dtype) % TMEM_CELL_BITS != 0)
-        refuse(ev, "%s needs a last axis that fills whole columns of 32 bits, but it has %d elements of %s",
-               native_name(ev), extent, dtype_name(type->dtype));
+        refuse(ev,
+               "tensor memory needs a last axis that fills whole columns of 32 bits, but this has %d elements of %s",
+               extent, dtype_name(type->dtype));
 }
 
 Value stage_tmem_alloc(Evaluator *ev, const Value *arg) {
